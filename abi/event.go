@@ -1,0 +1,138 @@
+package abi
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Event is one delivery of an event to a handler. The handler owns it: no
+// other reactor or attempt sees changes made to it.
+type Event struct {
+	// ID identifies the event within its store.
+	ID string
+	// Entity is what the event is about, as "type.id": "order.1001".
+	Entity string
+	// Type says what happened: "order-shipped". It may contain dots.
+	Type string
+	// Tenant is empty unless the store has tenants.
+	Tenant string
+	// Subject is the NATS subject under which the event is stored.
+	Subject string
+	// Codec is the encoding of Data: "json", "msgpack", "protobuf" or "binary".
+	// It is empty when the publisher did not say.
+	Codec string
+	// Time is when the event happened.
+	Time time.Time
+	// Data is the encoded body.
+	Data []byte
+	// Meta is the event's metadata, nil when it has none.
+	Meta map[string]string
+	// Sequence is the event's position in its stream, from 1.
+	Sequence uint64
+	// Attempt counts this reactor's tries at the event, from 1.
+	Attempt int
+	// Redelivered says that the event was handed out before, so its side
+	// effect may already have happened.
+	Redelivered bool
+}
+
+// Decode reads JSON data into v, as json.Unmarshal does. Its error wraps
+// [ErrUnprocessable] when the data is at fault. Data with no codec is taken to
+// be JSON; for other codecs, pass Data to their library.
+func (e *Event) Decode(v any) error {
+	if e.Codec != "" && e.Codec != "json" {
+		return undecodable(e, "its codec is "+e.Codec+" and Decode reads only json; pass Data to a library for that codec")
+	}
+	err := json.Unmarshal(e.Data, v)
+	if err == nil {
+		return nil
+	}
+	if _, ok := err.(*json.InvalidUnmarshalError); ok { //nolint:errorlint // Unmarshal returns it unwrapped.
+		// A bug in the handler must not Term good events.
+		return err
+	}
+	return undecodable(e, err.Error())
+}
+
+func undecodable(e *Event, why string) error {
+	return &Failure{Reason: "cannot decode " + e.Type + ": " + why, Cause: ErrUnprocessable}
+}
+
+// The tags of an event frame.
+const (
+	tagEventID          = 1
+	tagEventEntity      = 2
+	tagEventType        = 3
+	tagEventTenant      = 4
+	tagEventSubject     = 5
+	tagEventCodec       = 6
+	tagEventSeconds     = 7
+	tagEventNanos       = 8
+	tagEventData        = 9
+	tagEventMeta        = 10
+	tagEventSequence    = 11
+	tagEventAttempt     = 12
+	tagEventRedelivered = 13
+)
+
+// AppendFrame appends the event's frame to frame.
+func (e *Event) AppendFrame(frame []byte) []byte {
+	frame = appendField(frame, tagEventID, e.ID)
+	frame = appendField(frame, tagEventEntity, e.Entity)
+	frame = appendField(frame, tagEventType, e.Type)
+	frame = appendField(frame, tagEventTenant, e.Tenant)
+	frame = appendField(frame, tagEventSubject, e.Subject)
+	frame = appendField(frame, tagEventCodec, e.Codec)
+	frame = appendNumber(frame, tagEventSeconds, uint64(e.Time.Unix()))
+	frame = appendNumber(frame, tagEventNanos, uint64(e.Time.Nanosecond()))
+	frame = appendNumber(frame, tagEventSequence, e.Sequence)
+	frame = appendNumber(frame, tagEventAttempt, uint64(e.Attempt))
+	frame = appendFlag(frame, tagEventRedelivered, e.Redelivered)
+	for key, value := range e.Meta {
+		frame = appendPair(frame, tagEventMeta, key, value)
+	}
+	return appendField(frame, tagEventData, e.Data)
+}
+
+// ParseFrame fills an empty event from a frame. Data points into frame, and
+// Time is in UTC.
+func (e *Event) ParseFrame(frame []byte) error {
+	var seconds, nanos uint64
+	f := fields{rest: frame}
+	for f.next() {
+		switch f.tag {
+		case tagEventID:
+			e.ID = f.text()
+		case tagEventEntity:
+			e.Entity = f.text()
+		case tagEventType:
+			e.Type = f.text()
+		case tagEventTenant:
+			e.Tenant = f.text()
+		case tagEventSubject:
+			e.Subject = f.text()
+		case tagEventCodec:
+			e.Codec = f.text()
+		case tagEventSeconds:
+			seconds = f.number()
+		case tagEventNanos:
+			nanos = f.number()
+		case tagEventData:
+			e.Data = f.value
+		case tagEventMeta:
+			if e.Meta == nil {
+				e.Meta = map[string]string{}
+			}
+			key, value := f.pair()
+			e.Meta[key] = value
+		case tagEventSequence:
+			e.Sequence = f.number()
+		case tagEventAttempt:
+			e.Attempt = int(f.number())
+		case tagEventRedelivered:
+			e.Redelivered = f.number() != 0
+		}
+	}
+	e.Time = time.Unix(int64(seconds), int64(nanos)).UTC()
+	return f.err
+}

@@ -1,0 +1,103 @@
+package abi
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// A frame is a run of fields: a tag byte, a little-endian u32 length, and that
+// many bytes. Each kind of frame numbers its own tags, and readers skip tags
+// that they do not know. A value is text or bytes, a little-endian 64-bit
+// number, or a pair: a u32 key length, the key, and the value.
+const (
+	fieldHeaderSize = 5
+	numberSize      = 8
+	keyLengthSize   = 4
+)
+
+var (
+	errFieldCut  = errors.New("malformed frame: a field runs past its end")
+	errBadNumber = errors.New("malformed frame: a number is not 8 bytes long")
+	errBadPair   = errors.New("malformed frame: a key runs past the end of its pair")
+)
+
+func appendHeader(frame []byte, tag byte, length int) []byte {
+	return binary.LittleEndian.AppendUint32(append(frame, tag), uint32(length))
+}
+
+// appendField leaves an empty value out, which readers take to mean the same.
+func appendField[T string | []byte](frame []byte, tag byte, value T) []byte {
+	if len(value) == 0 {
+		return frame
+	}
+	return append(appendHeader(frame, tag, len(value)), value...)
+}
+
+// appendNumber leaves a zero out, which readers take to mean the same.
+func appendNumber(frame []byte, tag byte, value uint64) []byte {
+	if value == 0 {
+		return frame
+	}
+	return binary.LittleEndian.AppendUint64(appendHeader(frame, tag, numberSize), value)
+}
+
+func appendFlag(frame []byte, tag byte, set bool) []byte {
+	if !set {
+		return frame
+	}
+	return appendNumber(frame, tag, 1)
+}
+
+func appendPair(frame []byte, tag byte, key, value string) []byte {
+	frame = appendHeader(frame, tag, keyLengthSize+len(key)+len(value))
+	frame = binary.LittleEndian.AppendUint32(frame, uint32(len(key)))
+	return append(append(frame, key...), value...)
+}
+
+// fields walks a frame. After the first malformed field, next is false and err
+// says why.
+type fields struct {
+	rest  []byte
+	tag   byte
+	value []byte
+	err   error
+}
+
+func (f *fields) next() bool {
+	if len(f.rest) == 0 || f.err != nil {
+		return false
+	}
+	if len(f.rest) < fieldHeaderSize {
+		f.err = errFieldCut
+		return false
+	}
+	end := fieldHeaderSize + uint64(binary.LittleEndian.Uint32(f.rest[1:]))
+	if end > uint64(len(f.rest)) {
+		f.err = errFieldCut
+		return false
+	}
+	f.tag, f.value, f.rest = f.rest[0], f.rest[fieldHeaderSize:end:end], f.rest[end:]
+	return true
+}
+
+func (f *fields) text() string { return string(f.value) }
+
+func (f *fields) number() uint64 {
+	if len(f.value) != numberSize {
+		f.err = errBadNumber
+		return 0
+	}
+	return binary.LittleEndian.Uint64(f.value)
+}
+
+func (f *fields) pair() (key, value string) {
+	if len(f.value) >= keyLengthSize {
+		both := f.value[keyLengthSize:]
+		if split := binary.LittleEndian.Uint32(f.value); uint64(split) <= uint64(len(both)) {
+			text := string(both)
+			return text[:split], text[split:]
+		}
+	}
+	f.err = errBadPair
+	return "", ""
+}

@@ -1,0 +1,107 @@
+package abi
+
+import "strconv"
+
+// The exports of a guest.
+const (
+	// ExportMemory is the guest's linear memory. Required.
+	ExportMemory = "memory"
+	// ExportHandle, (event_len: i32) -> i32, is called once per delivery with
+	// the event frame in the pending buffer, and returns a [Status]. Required.
+	ExportHandle = "handle"
+	// ExportInitialize, () -> (), is called once per instance under the time
+	// limit. Optional.
+	ExportInitialize = "_initialize"
+)
+
+// ImportModule is the module in which the host offers its functions.
+const ImportModule = "rita_v1"
+
+// Import names a function of [ImportModule].
+//
+// Unless its comment says otherwise, an import is (ptr: i32, len: i32) -> i32:
+// it takes a request frame, puts its reply into the pending buffer and returns
+// the reply's length. On failure it returns a negative [Code] and the pending
+// buffer holds a message. Only a pointer out of range traps.
+type Import string
+
+const (
+	// ImportRead, (ptr: i32, cap: i32) -> i32, returns the length of the
+	// pending buffer, and copies the buffer to ptr when it fits into cap. The
+	// buffer stays as it is.
+	ImportRead Import = "read"
+	// ImportLog takes a [Log] frame and writes it to the host's log. Its reply
+	// is empty.
+	ImportLog Import = "log"
+	// ImportExplain takes an [Explanation] frame for the Nak or Term that handle
+	// is about to return. The last call counts. Its reply is empty.
+	ImportExplain Import = "explain"
+	// ImportReady, (handlers: i32) -> (), lets an SDK report during start-up how
+	// many handlers are registered. A module whose last report is 0 is refused
+	// at load. Calling it is optional.
+	ImportReady Import = "ready"
+)
+
+// Imports is the host as a guest sees it, whether that guest is a Wasm module
+// or a Go function under test.
+type Imports interface {
+	// Call runs an import that takes a request frame. The error, if any, is an
+	// [*ImportError].
+	Call(name Import, request []byte) (reply []byte, err error)
+}
+
+// Status is what handle returns. Any other number is a fault.
+type Status int32
+
+const (
+	// Ack says that the event is done with.
+	Ack Status = 0
+	// Nak asks for the event to be delivered again.
+	Nak Status = 1
+	// Term gives the event up: no retry would help.
+	Term Status = 2
+)
+
+func (s Status) String() string {
+	switch s {
+	case Ack:
+		return "ack"
+	case Nak:
+		return "nak"
+	case Term:
+		return "term"
+	}
+	return "status " + strconv.Itoa(int(s))
+}
+
+// Code is the negative number that a failed import returns. It is an error, so
+// errors.Is matches an [*ImportError] against it.
+type Code int32
+
+const (
+	// CodeInvalid says that the request is malformed.
+	CodeInvalid Code = -1
+	// CodeLimit says that the request or its reply is over a stated limit.
+	CodeLimit Code = -2
+)
+
+func (c Code) Error() string {
+	switch c {
+	case CodeInvalid:
+		return "invalid request"
+	case CodeLimit:
+		return "over a limit"
+	}
+	return "error code " + strconv.Itoa(int(c))
+}
+
+// ImportError is a failed import: its code and the host's message.
+type ImportError struct {
+	Code    Code
+	Message string
+}
+
+func (e *ImportError) Error() string { return e.Message }
+
+// Unwrap returns the code.
+func (e *ImportError) Unwrap() error { return e.Code }
