@@ -1,0 +1,5 @@
+;; Traps on every event.
+(module
+  (memory (export "memory") 1)
+  (func (export "handle") (param i32) (result i32)
+    (unreachable)))
