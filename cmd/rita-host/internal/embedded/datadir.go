@@ -1,0 +1,140 @@
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// The files that the host keeps beside the server's "jetstream" directory.
+const (
+	lockFile    = "lock"
+	formatFile  = "format"
+	addressFile = "address"
+)
+
+// format is the version of the data directory's layout.
+const format = 1
+
+// InUseError says that another process holds the data directory.
+type InUseError struct {
+	Dir string
+	// URL is where that process's server listens. It is empty while the server
+	// starts or stops, and when a short command has opened the directory.
+	URL string
+}
+
+func (e *InUseError) Error() string {
+	holder := "another rita-host command; wait for it to end"
+	if e.URL != "" {
+		holder = "another rita-host, which listens on " + e.URL + "; stop it"
+	}
+	return fmt.Sprintf("the data directory %s is in use by %s, or set another data_dir in [nats]", e.Dir, holder)
+}
+
+// dataDir is a locked data directory. The server takes no lock of its own, and
+// two servers on one directory lose acknowledged events.
+type dataDir struct {
+	path string
+	lock *flock.Flock
+}
+
+func openDataDir(path string) (*dataDir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data directory: %w; set another data_dir in [nats]", err)
+	}
+	if err := refuseForeign(path); err != nil {
+		return nil, err
+	}
+	dir := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	locked, err := dir.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data directory: %w", err)
+	}
+	if !locked {
+		url, _ := os.ReadFile(dir.file(addressFile)) // Missing means not listening.
+		return nil, &InUseError{Dir: path, URL: strings.TrimSpace(string(url))}
+	}
+	if err := dir.prepare(); err != nil {
+		return nil, errors.Join(err, dir.lock.Unlock())
+	}
+	return dir, nil
+}
+
+// refuseForeign keeps a slip such as data_dir = "." from making a directory of
+// other files private. The lock is the first file that a host creates.
+func refuseForeign(path string) error {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the data directory: %w", err)
+	}
+	foreign := ""
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case name == lockFile, name == formatFile, name == "jetstream":
+			return nil
+		case name != "lost+found" && !strings.HasPrefix(name, "."):
+			foreign = name
+		}
+	}
+	if foreign != "" {
+		return fmt.Errorf("%s holds other files, such as %s, and no rita-host data; set data_dir in [nats] to a new or empty directory", path, foreign)
+	}
+	return nil
+}
+
+func (d *dataDir) prepare() error {
+	if err := d.checkFormat(); err != nil {
+		return err
+	}
+	if err := os.Chmod(d.path, 0o700); err != nil {
+		return fmt.Errorf("cannot make the data directory private: %w; set data_dir in [nats] to a directory that this user owns", err)
+	}
+	return d.withdrawAddress() // A killed host leaves its address behind.
+}
+
+func (d *dataDir) checkFormat() error {
+	content, err := os.ReadFile(d.file(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.write(formatFile, strconv.Itoa(format))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the data directory: %w", err)
+	}
+	found, err := strconv.Atoi(strings.TrimSpace(string(content)))
+	switch {
+	case err != nil || found < 1:
+		return fmt.Errorf("%s does not hold a format version; restore it from a backup, or set another data_dir in [nats]", d.file(formatFile))
+	case found > format:
+		return fmt.Errorf("the data directory %s has format %d, and this rita-host reads up to format %d; use a newer rita-host", d.path, found, format)
+	}
+	return nil
+}
+
+// write replaces a one-line file so that no reader or crash sees half of it.
+func (d *dataDir) write(name, line string) error {
+	draft, err := os.OpenFile(d.file(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(draft, line)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), d.file(name))
+}
+
+func (d *dataDir) withdrawAddress() error {
+	if err := os.Remove(d.file(addressFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (d *dataDir) file(name string) string { return filepath.Join(d.path, name) }

@@ -1,0 +1,176 @@
+// Package embedded runs a file-backed NATS server inside this process.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// readyTimeout bounds the wait for the listener. Recovery of stored events
+// comes before it and has no limit.
+const readyTimeout = 30 * time.Second
+
+// Config describes a server.
+type Config struct {
+	// DataDir holds the streams. It is created when missing.
+	DataDir string
+	// Listen is a loopback address; with port 0 the system picks one. The zero
+	// value serves this process only.
+	Listen netip.AddrPort
+	// SyncInterval is the time between syncs to disk. Zero syncs every write.
+	SyncInterval time.Duration
+}
+
+// ParseListen reads an address for [Config]. The server asks for no
+// credentials, so any address but loopback is refused.
+func ParseListen(address string) (netip.AddrPort, error) {
+	host, portText, splitErr := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if splitErr != nil || portErr != nil {
+		return netip.AddrPort{}, fmt.Errorf(`%q is not a host and a port from 0 to 65535; write one such as "127.0.0.1:4222"`, address)
+	}
+	if host == "localhost" {
+		host = "127.0.0.1"
+	}
+	ip, err := netip.ParseAddr(host)
+	if err != nil || !ip.IsLoopback() {
+		return netip.AddrPort{}, fmt.Errorf(`%q is not a loopback address, and the embedded server asks for no credentials; write "127.0.0.1:%d", or run nats-server and set url`, address, port)
+	}
+	return netip.AddrPortFrom(ip, uint16(port)), nil
+}
+
+// Server is a running server that holds the lock on its data directory.
+type Server struct {
+	nats *server.Server
+	dir  *dataDir
+	url  string
+}
+
+// Start locks the data directory and starts a server on it. The error is an
+// [*InUseError] when another process holds the directory.
+func Start(cfg Config, log *slog.Logger) (*Server, error) {
+	dir, err := openDataDir(cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir}
+	if err := s.start(cfg, log); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(cfg Config, log *slog.Logger) (err error) {
+	if s.nats, err = server.NewServer(options(cfg)); err != nil {
+		return fmt.Errorf("cannot set up the embedded server: %w", err)
+	}
+	logger := &serverLogger{log: log}
+	s.nats.SetLogger(logger, false, false)
+	s.nats.Start()
+	switch err := logger.started(); {
+	case err != nil && s.nats.JetStreamEnabled():
+		return fmt.Errorf("the embedded server cannot listen on %s: %w; stop what uses that port, or in [nats] set another listen, or url to use a NATS server that runs there", cfg.Listen, err)
+	case err != nil:
+		return fmt.Errorf("the embedded server cannot start on %s: %w", cfg.DataDir, err)
+	case !s.nats.ReadyForConnections(readyTimeout):
+		return fmt.Errorf("the embedded server was not ready after %s", readyTimeout)
+	case !cfg.Listen.IsValid():
+		return nil
+	}
+	s.url = "nats://" + s.nats.Addr().String()
+	return s.dir.write(addressFile, s.url)
+}
+
+func options(cfg Config) *server.Options {
+	opts := &server.Options{
+		ServerName:   "rita-host",
+		JetStream:    true,
+		StoreDir:     cfg.DataDir,
+		SyncAlways:   cfg.SyncInterval == 0,
+		SyncInterval: cfg.SyncInterval,
+		NoSigs:       true, // Or SIGTERM would end the process before it drains.
+		DontListen:   !cfg.Listen.IsValid(),
+		Host:         "127.0.0.1",
+		Port:         server.RANDOM_PORT,
+	}
+	if cfg.Listen.IsValid() {
+		opts.Host = cfg.Listen.Addr().String()
+	}
+	if cfg.Listen.Port() != 0 {
+		opts.Port = int(cfg.Listen.Port())
+	}
+	return opts
+}
+
+// URL is where the server listens, or empty when it does not.
+func (s *Server) URL() string { return s.url }
+
+// InProcessConn connects without a socket, for nats.InProcessServer.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
+
+// Close stops the server, which writes out its state, and frees the directory.
+func (s *Server) Close() error {
+	err := s.dir.withdrawAddress()
+	if s.nats != nil {
+		s.nats.Shutdown()
+		s.nats.WaitForShutdown()
+	}
+	return errors.Join(err, s.dir.lock.Unlock())
+}
+
+// serverLogger passes the server's log on. It is also the only way in which
+// the server tells why it could not start.
+type serverLogger struct {
+	log *slog.Logger
+
+	mu      sync.Mutex
+	running bool
+	fatal   error
+}
+
+// started gives the reason for a failed start. Later failures are logged.
+func (l *serverLogger) started() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = true
+	return l.fatal
+}
+
+func (l *serverLogger) Fatalf(format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running {
+		l.Errorf(format, args...)
+		return
+	}
+	l.fatal = fmt.Errorf(format, args...)
+	for _, arg := range args {
+		var cause *net.OpError
+		if err, ok := arg.(error); ok && errors.As(err, &cause) {
+			l.fatal = cause.Err
+		}
+	}
+}
+
+func (l *serverLogger) Errorf(format string, args ...any) {
+	l.log.Error("embedded server: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLogger) Warnf(format string, args ...any) {
+	l.log.Warn("embedded server: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLogger) Noticef(format string, args ...any) {
+	l.log.Debug("embedded server: " + fmt.Sprintf(format, args...))
+}
+
+func (*serverLogger) Debugf(string, ...any) {}
+func (*serverLogger) Tracef(string, ...any) {}

@@ -1,0 +1,124 @@
+// Package logging makes the command's logger.
+package logging
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// New gives a logger that writes to w in the format "text" or "json", from the
+// named level up.
+func New(w io.Writer, format, level string) (*slog.Logger, error) {
+	var least slog.Level
+	if err := least.UnmarshalText([]byte(level)); err != nil {
+		return nil, fmt.Errorf("unknown log level %q; use debug, info, warn or error", level)
+	}
+	switch format {
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: least})), nil
+	case "text":
+		out := &output{w: w, color: showsColor(w)}
+		attrs := slog.NewTextHandler(&out.attrs, &slog.HandlerOptions{Level: least})
+		return slog.New(textHandler{attrs: attrs, out: out}), nil
+	}
+	return nil, fmt.Errorf("unknown log format %q; use text or json", format)
+}
+
+func showsColor(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && runtime.GOOS != "windows" &&
+		os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// textHandler writes records for people: time, level, message, attributes, and
+// below them any value of several lines, such as a stack. Guests and events
+// supply some of that text, so all of it is escaped.
+type textHandler struct {
+	attrs slog.Handler // formats and quotes attributes into out.attrs
+	out   *output
+}
+
+type output struct {
+	mu    sync.Mutex
+	w     io.Writer
+	color bool
+	attrs bytes.Buffer
+}
+
+const (
+	blockIndent = "    | "
+	// emptyHead is how slog starts a zero Record.
+	emptyHead = `level=INFO msg=""`
+)
+
+func (h textHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	return h.attrs.Enabled(ctx, level)
+}
+
+func (h textHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return textHandler{h.attrs.WithAttrs(attrs), h.out}
+}
+
+func (h textHandler) WithGroup(name string) slog.Handler {
+	return textHandler{h.attrs.WithGroup(name), h.out}
+}
+
+func (h textHandler) Handle(ctx context.Context, record slog.Record) error {
+	var inline slog.Record
+	var blocks strings.Builder
+	record.Attrs(func(attr slog.Attr) bool {
+		if lines, ok := severalLines(attr.Value); ok {
+			fmt.Fprintf(&blocks, "%s%s: %s\n", blockIndent, text.Escape(attr.Key), text.EscapeLines(lines, blockIndent))
+		} else {
+			inline.AddAttrs(attr)
+		}
+		return true
+	})
+
+	h.out.mu.Lock()
+	defer h.out.mu.Unlock()
+	h.out.attrs.Reset()
+	if err := h.attrs.Handle(ctx, inline); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(h.out.w, "%s %s %s%s%s",
+		record.Time.Format("2006-01-02 15:04:05.000"), h.out.label(record.Level),
+		text.EscapeLines(record.Message, blockIndent),
+		bytes.TrimPrefix(h.out.attrs.Bytes(), []byte(emptyHead)), blocks.String())
+	return err
+}
+
+func severalLines(value slog.Value) (string, bool) {
+	if kind := value.Kind(); kind != slog.KindString && kind != slog.KindAny {
+		return "", false
+	}
+	s := value.String()
+	return s, strings.Contains(s, "\n")
+}
+
+func (o *output) label(level slog.Level) string {
+	const green, yellow, red = 32, 33, 31
+	label := fmt.Sprintf("%-5s", level)
+	if !o.color || level < slog.LevelInfo {
+		return label
+	}
+	color := green
+	switch {
+	case level >= slog.LevelError:
+		color = red
+	case level >= slog.LevelWarn:
+		color = yellow
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", color, label)
+}

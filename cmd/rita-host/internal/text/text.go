@@ -1,0 +1,92 @@
+// Package text reads text as people save it, and makes text fit to show them.
+package text
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+	utf "golang.org/x/text/encoding/unicode"
+)
+
+// ErrNotUTF8 is the error for text in a legacy encoding, which cannot be told
+// from another.
+var ErrNotUTF8 = errors.New("the text is not valid UTF-8; save the file as UTF-8")
+
+// NewReader gives r as UTF-8 with no byte-order mark. It recognizes UTF-16 by
+// its mark or by a first character in ASCII, and passes anything else through
+// unchecked. It blocks until r gives three bytes or ends.
+func NewReader(r io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(r, 64<<10)
+	head, _ := buffered.Peek(3) // The first Read meets the same error.
+	order := utf.LittleEndian
+	switch {
+	case string(head) == "\xef\xbb\xbf":
+		_, _ = buffered.Discard(len(head))
+		return buffered
+	case len(head) < 2:
+		return buffered
+	case bytes.HasPrefix(head, []byte("\xff\xfe")), head[0] != 0 && head[1] == 0:
+	case bytes.HasPrefix(head, []byte("\xfe\xff")), head[0] == 0 && head[1] != 0:
+		order = utf.BigEndian
+	default:
+		return buffered
+	}
+	return utf.UTF16(order, utf.UseBOM).NewDecoder().Reader(buffered)
+}
+
+// Escape spells out, as Go does, every character that is not printable, so
+// that s stays on one line and cannot control a terminal.
+func Escape(s string) string {
+	var escaped strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			escaped.WriteString(s[:size])
+		} else {
+			quoted := strconv.Quote(s[:size])
+			escaped.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return escaped.String()
+}
+
+// EscapeLines is Escape for text of several lines. It starts each line after
+// the first with indent, so that none can pass for a message of its own.
+func EscapeLines(s, indent string) string {
+	lines := strings.Split(strings.TrimRight(s, "\r\n"), "\n")
+	for i, line := range lines {
+		lines[i] = Escape(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
+	}
+	return strings.Join(lines, "\n"+indent)
+}
+
+// Nearest gives the first of the known words that is fewest edits from word.
+// There must be at least one.
+func Nearest(word string, known []string) string {
+	word = strings.ToLower(word[:min(len(word), 64)])
+	distance := func(candidate string) int {
+		if len(word) > 2 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
+			return min(2, levenshtein.ComputeDistance(word, candidate))
+		}
+		return levenshtein.ComputeDistance(word, candidate)
+	}
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+}
+
+// Count gives "1 event" or "2 events".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
