@@ -1,0 +1,130 @@
+package meter
+
+// additions is what the rewrite adds to a module. The tick comes after the
+// imported functions; helpers and globals come after all of the module's own.
+type additions struct {
+	helpers     []helper
+	helperIndex map[helper]uint32
+	references  []uint32 // the function that each global after the fuel refers to
+	globalIndex map[uint32]uint32
+}
+
+func newAdditions() additions {
+	return additions{helperIndex: map[helper]uint32{}, globalIndex: map[uint32]uint32{}}
+}
+
+// helper identifies an added function.
+type helper struct {
+	name    string
+	operand uint32 // the import or the data segment that it serves
+}
+
+const (
+	helperRefill = "refill"
+	helperImport = "import"
+	helperTable  = "table"
+	helperFill   = "memory.fill"
+	helperCopy   = "memory.copy"
+	helperInit   = "memory.init"
+)
+
+func (m *module) tick() uint32             { return m.importedFunctions }
+func (m *module) fuel() uint32             { return m.globals }
+func (m *module) helperIndex(i int) uint32 { return m.functionCount() + 1 + uint32(i) }
+
+// shifted returns the new index of one of the module's functions.
+func (m *module) shifted(function uint32) uint32 {
+	if function < m.importedFunctions {
+		return function
+	}
+	return function + 1
+}
+
+// callee returns the index that replaces each use of a function. Nothing
+// bounds the time that an import takes, so it is reached through a helper that
+// ticks after it, also from a table.
+func (m *module) callee(function uint32) uint32 {
+	if function < m.importedFunctions {
+		return m.helper(helperImport, function)
+	}
+	return m.shifted(function)
+}
+
+// helper returns the index of an added function, adding it on first use.
+func (m *module) helper(name string, operand uint32) uint32 {
+	h := helper{name, operand}
+	index, ok := m.added.helperIndex[h]
+	if !ok {
+		index = m.helperIndex(len(m.added.helpers))
+		m.added.helperIndex[h] = index
+		m.added.helpers = append(m.added.helpers, h)
+	}
+	return index
+}
+
+// reference returns a constant global that refers to a function. It replaces
+// ref.func, for each run of which wazero allocates memory that it keeps until
+// the instance is closed.
+func (m *module) reference(function uint32) uint32 {
+	index, ok := m.added.globalIndex[function]
+	if !ok {
+		index = m.fuel() + 1 + uint32(len(m.added.references))
+		m.added.globalIndex[function] = index
+		m.added.references = append(m.added.references, m.callee(function))
+	}
+	return index
+}
+
+// charge appends code that takes one from the fuel, and ticks if none is left.
+func (m *module) charge(code buffer) buffer {
+	return m.spend(code.globalGet(m.fuel()).i32Const(1))
+}
+
+// spend is like charge, with the fuel and the amount on the stack.
+func (m *module) spend(code buffer) buffer {
+	return code.raw(opI32Sub).globalSet(m.fuel()).
+		globalGet(m.fuel()).i32Const(0).raw(opI32LtS).
+		raw(opIf, typeEmpty).call(m.helper(helperRefill, 0)).raw(opEnd)
+}
+
+// appendAdditions completes the output's sections.
+func (m *module) appendAdditions() {
+	types := &m.vectors[sectionType]
+	tickType := types.add(buffer{typeFunc, 0, 0})
+	tableType := types.add(buffer{typeFunc, 1, typeI32, 1, typeI32})
+	bulkType := types.add(buffer{typeFunc, 3, typeI32, typeI32, typeI32, 0})
+
+	m.vectors[sectionImport].add(buffer{}.name(TickModule).name(TickName).raw(kindFunction).u32(tickType))
+
+	m.vectors[sectionGlobal].add(buffer{typeI32, 1}.i32Const(fuelPerTick).raw(opEnd))
+	for _, function := range m.added.references {
+		m.vectors[sectionGlobal].add(buffer{typeFuncref, 0, opRefFunc}.u32(function).raw(opEnd))
+	}
+
+	// The refill is the only helper that others call, and it is there before they are.
+	for _, h := range m.added.helpers {
+		var code buffer
+		typeIndex := bulkType
+		switch h.name {
+		case helperRefill:
+			typeIndex, code = tickType, buffer{}.i32Const(fuelPerTick).globalSet(m.fuel()).call(m.tick())
+		case helperImport:
+			typeIndex, code = m.functions[h.operand], m.importCode(h.operand)
+		case helperTable:
+			typeIndex, code = tableType, m.tableCode()
+		default:
+			code = m.bulkCode(h)
+		}
+		const noLocals = 0
+		m.vectors[sectionFunction].add(buffer{}.u32(typeIndex))
+		m.vectors[sectionCode].add(buffer{}.sized(buffer{noLocals}.raw(code...).raw(opEnd)))
+	}
+}
+
+func (m *module) importCode(function uint32) buffer {
+	var code buffer
+	for param := range m.types[m.functions[function]].params {
+		code = code.get(param)
+	}
+	return code.call(function).call(m.tick())
+}

@@ -1,0 +1,32 @@
+package meter
+
+// MaxModuleSize is the size in bytes of the largest module that Rewrite takes.
+const MaxModuleSize = 64 << 20
+
+// Limits on what a module declares. wazero allocates by most of these numbers
+// before it validates anything.
+const (
+	maxTypes     = 10_000
+	maxArity     = 256 // parameters, and results, of one type
+	maxImports   = 1_000
+	maxFunctions = 200_000
+	maxGlobals   = 10_000
+	maxExports   = 10_000
+	maxSegments  = 100_000 // data segments, and element segments
+	maxNameSize  = 64 << 10
+
+	maxTables = 64
+	// maxTableEntries bounds all tables together, however they grow, and all
+	// element segments together.
+	maxTableEntries = 1 << 20
+
+	maxLocals = 50_000 // of one function, with its parameters
+)
+
+// within reports whether n keeps to limit, and fails r if not.
+func (r *reader) within(n, limit uint64, what string) bool {
+	if n > limit {
+		r.failf("%d %s, over the limit of %d: build with optimisation, or split the handler", n, what, limit)
+	}
+	return r.err == nil
+}
