@@ -1,0 +1,140 @@
+// Package events reads event files: JSON Lines, one array, or objects laid out
+// in any other way.
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// maxEventText bounds what is read in search of one event's end.
+const maxEventText = 16 << 20
+
+var errTooLong = errors.New("the event's text is over the limit of 16 MiB; store large data elsewhere and put a reference in the event")
+
+// Read yields the events of r one at a time, in flat memory. It passes each to
+// check first, which may also change it. It ends after the first error, which
+// names the line.
+func Read(r io.Reader, check func(*abi.Event) error) iter.Seq2[*abi.Event, error] {
+	return func(yield func(*abi.Event, error) bool) {
+		in := &input{r: text.NewReader(r), limit: maxEventText}
+		s := scanner{in: in, json: json.NewDecoder(in)}
+		for {
+			object, err := s.next()
+			if err == io.EOF { //nolint:errorlint // A wrapped EOF is an event cut short.
+				return
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			event, err := parseObject(object)
+			if err == nil {
+				err = check(event)
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("line %d: %w", s.line()-countLines(object), err))
+				return
+			}
+			if !yield(event, nil) {
+				return
+			}
+		}
+	}
+}
+
+// input counts the lines that it has given, and gives no bytes past limit.
+type input struct {
+	r            io.Reader
+	given, limit int64
+	lines        int
+}
+
+func (in *input) Read(p []byte) (int, error) {
+	if in.given >= in.limit {
+		return 0, errTooLong
+	}
+	n, err := in.r.Read(p[:min(int64(len(p)), in.limit-in.given)])
+	in.given += int64(n)
+	in.lines += countLines(p[:n])
+	return n, err
+}
+
+// scanner splits the input into JSON values, and looks inside top-level arrays.
+type scanner struct {
+	in      *input
+	json    *json.Decoder
+	inArray bool
+}
+
+func (s *scanner) next() (json.RawMessage, error) {
+	s.in.limit = s.json.InputOffset() + maxEventText
+	for {
+		more := s.json.More() // Skips space, and so shows the next byte.
+		if entering := more && !s.inArray && s.peek() == '['; entering || !more && s.inArray {
+			if _, err := s.json.Token(); err != nil {
+				return nil, s.explain(err)
+			}
+			s.inArray = entering
+			continue
+		}
+		var value json.RawMessage
+		if err := s.json.Decode(&value); err != nil {
+			return nil, s.explain(err)
+		}
+		return value, nil
+	}
+}
+
+func (s *scanner) peek() byte {
+	var next [1]byte
+	_, _ = s.json.Buffered().Read(next[:]) // Reads from memory.
+	return next[0]
+}
+
+func (s *scanner) unread() []byte {
+	rest, _ := io.ReadAll(s.json.Buffered()) // Reads from memory.
+	return rest
+}
+
+// line is the line that the decoder has reached.
+func (s *scanner) line() int { return 1 + s.in.lines - countLines(s.unread()) }
+
+// explain places a decoder's error. The decoder stands before the bad value.
+func (s *scanner) explain(err error) error {
+	atEnd := errors.Is(err, io.EOF)
+	if atEnd && !s.inArray {
+		return io.EOF
+	}
+	value := bytes.TrimLeft(s.unread(), " \t\r\n")
+	start := 1 + s.in.lines - countLines(value)
+	var syntax *json.SyntaxError
+	switch {
+	case atEnd:
+		return fmt.Errorf("line %d: the input ends inside the array; close it with ]", start)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("line %d: the input ends inside this event; a } or a quote is missing", start)
+	case !errors.As(err, &syntax):
+		return fmt.Errorf("line %d: %w", start, err)
+	case !s.inArray && bytes.HasPrefix(value, []byte(",")):
+		return fmt.Errorf("line %d: a comma between events; remove it, or put [ and ] around all events", start)
+	}
+	// The decoder's offsets count from no fixed place, so scan the value anew.
+	var within *json.SyntaxError
+	where := ""
+	if errors.As(json.Unmarshal(value, new(json.RawMessage)), &within) && within.Error() == syntax.Error() {
+		if later := countLines(value[:max(within.Offset-1, 0)]); later > 0 {
+			where = fmt.Sprintf(", on line %d", start+later)
+		}
+	}
+	return fmt.Errorf("line %d: not valid JSON: %w%s", start, err, where)
+}
+
+func countLines(b []byte) int { return bytes.Count(b, []byte("\n")) }
