@@ -1,0 +1,129 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/rita"
+)
+
+// Event is an event as it is appended and as a handler gets it.
+type Event = abi.Event
+
+const (
+	// appendWindow is the most events on their way to the server at once.
+	appendWindow = 256
+	// appendTimeout is the longest wait for one event's confirmation.
+	appendTimeout = 10 * time.Second
+)
+
+// AppendResult counts the events that the server confirmed.
+type AppendResult struct {
+	Stored int
+	// Duplicates were not stored again: the stream had seen their ID within its
+	// duplicate window, two minutes by default.
+	Duplicates int
+}
+
+// ValidateEvent says why [Store.Append] would refuse the event on any server.
+func ValidateEvent(ev *Event) error {
+	if ev == nil {
+		return errors.New("the event is nil")
+	}
+	return rita.CheckEvent(ev)
+}
+
+// Append stores events in order. Entity and Type are required. It fills in an
+// empty ID, Time and Codec ("json"), and sets Tenant, Subject and Sequence.
+//
+// One invalid event means that none is stored. Past that check the call is not
+// atomic: after an error, the events with a Sequence are stored and others may
+// be. Appending them all again is safe, as they keep their IDs.
+func (s *Store) Append(ctx context.Context, events ...*Event) (AppendResult, error) {
+	var result AppendResult
+	if err := s.requireScope(); err != nil {
+		return result, err
+	}
+	msgs := make([]*nats.Msg, len(events))
+	for i, ev := range events {
+		var err error
+		if msgs[i], err = s.encode(ev); err != nil {
+			return result, fmt.Errorf("append event %d of %d: %w", i+1, len(events), err)
+		}
+	}
+	for window := range slices.Chunk(msgs, appendWindow) {
+		if err := s.publish(ctx, window, events[result.Stored+result.Duplicates:], &result); err != nil {
+			return result, fmt.Errorf("append to store %q: %w", s.layout.Store, serverError(err))
+		}
+	}
+	return result, nil
+}
+
+func (s *Store) encode(ev *Event) (*nats.Msg, error) {
+	if err := ValidateEvent(ev); err != nil {
+		return nil, err
+	}
+	if ev.Tenant != "" && !s.layout.Tenancy {
+		return nil, fmt.Errorf("it names the tenant %q, but %w; leave the tenant out", ev.Tenant, ErrTenantNotSupported)
+	}
+	if ev.Tenant != "" && ev.Tenant != s.layout.Tenant {
+		return nil, fmt.Errorf("it %w, %q; append it through that tenant's scope", ErrTenantMismatch, ev.Tenant)
+	}
+	if ev.ID == "" {
+		ev.ID = nuid.Next()
+	}
+	if ev.Time.IsZero() {
+		ev.Time = time.Now().UTC()
+	}
+	ev.Codec = cmp.Or(ev.Codec, "json")
+	msg := s.layout.Encode(ev)
+	ev.Tenant, ev.Subject, ev.Sequence = s.layout.Tenant, msg.Subject, 0
+	if size, most := int64(msg.Size()-len(msg.Subject)), s.js.Conn().MaxPayload(); most > 0 && size > most {
+		return nil, fmt.Errorf("it is %d bytes with its headers and the server takes %d; make it smaller, or raise the server's max_payload", size, most)
+	}
+	return msg, nil
+}
+
+// publish sends msgs without waiting, then books each confirmation on the event
+// of the same index.
+func (s *Store) publish(ctx context.Context, msgs []*nats.Msg, events []*Event, result *AppendResult) error {
+	failure := ctx.Err()
+	var futures []jetstream.PubAckFuture
+	for i := 0; i < len(msgs) && failure == nil; i++ {
+		// A retry would let later events overtake this one.
+		future, err := s.js.PublishMsgAsync(msgs[i], jetstream.WithRetryAttempts(0))
+		if failure = err; err == nil {
+			futures = append(futures, future)
+		}
+	}
+	timeout := time.NewTimer(appendTimeout)
+	defer timeout.Stop()
+	for i, future := range futures {
+		select {
+		case ack := <-future.Ok():
+			events[i].Sequence = ack.Sequence
+			if ack.Duplicate {
+				result.Duplicates++
+			} else {
+				result.Stored++
+			}
+		case err := <-future.Err():
+			failure = cmp.Or(failure, err)
+		case <-timeout.C:
+			return fmt.Errorf("the server confirmed nothing for %v; check that it is up, and that this user may publish to %s", appendTimeout, s.layout.Subjects())
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		timeout.Reset(appendTimeout)
+	}
+	return failure
+}

@@ -1,0 +1,152 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rita-host/rita-host/host/internal/dispatch"
+	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/host/internal/settle"
+)
+
+// Handler does a reactor's work for one event. Its result settles the event:
+// nil is Ack, [ErrUnprocessable] is Term, and anything else, a panic too, is
+// Nak. An [*abi.Failure] can ask for a retry delay.
+//
+// ctx ends only when an Unbind runs out of time. With a window above 1 the
+// handler is called concurrently.
+type Handler func(ctx context.Context, ev *Event) error
+
+// maxConcurrency is the most handler calls at once in one binding.
+const maxConcurrency = 1024
+
+// BindOption changes one binding.
+type BindOption func(*bindOptions)
+
+type bindOptions struct {
+	version     string
+	concurrency int
+}
+
+// WithVersion names the handler's version in the log.
+func WithVersion(label string) BindOption {
+	return func(o *bindOptions) { o.version = label }
+}
+
+// WithConcurrency allows at most n handler calls at once in this process. The
+// default, also for 0, is the reactor's MaxAckPending. The most is 1024.
+func WithConcurrency(n int) BindOption {
+	return func(o *bindOptions) { o.concurrency = n }
+}
+
+func (o bindOptions) workers(window int) int {
+	workers := maxConcurrency
+	for _, limit := range []int{window, o.concurrency} {
+		if limit > 0 {
+			workers = min(workers, limit)
+		}
+	}
+	return workers
+}
+
+// Bind starts to dispatch events to the handler, with the reactor's settings as
+// they are now. ctx bounds the call, not the binding; handlers see its values.
+func (r *Reactor) Bind(ctx context.Context, handler Handler, opts ...BindOption) error {
+	var options bindOptions
+	for _, opt := range opts {
+		opt(&options)
+	}
+	return r.store.reactorError("bind", r.name, r.bind(ctx, handler, options))
+}
+
+func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions) error {
+	if handler == nil {
+		return errors.New("the handler is nil")
+	}
+	if options.concurrency < 0 {
+		return fmt.Errorf("concurrency is %d; use 1 or more", options.concurrency)
+	}
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer func() { <-r.turn }()
+	if r.current() != nil {
+		return fmt.Errorf("%w; wait for Unbind first", ErrReactorAlreadyBound)
+	}
+	asked := time.Now()
+	durable, err := r.store.readDurable(ctx, r.name)
+	if err != nil {
+		return err
+	}
+	if err := checkBindable(&durable.Config); err != nil {
+		return err
+	}
+	cfg := r.store.fromDurable(&durable.Config)
+	logger := r.store.logger.With("reactor", r.name)
+	if options.version != "" {
+		logger = logger.With("version", options.version)
+	}
+	binding, err := dispatch.Start(ctx, dispatch.Config{
+		Source: pull.Config{
+			JetStream: r.store.js,
+			Durable:   durable,
+			RoundTrip: time.Since(asked),
+			Workers:   options.workers(cfg.MaxAckPending),
+			Excuses:   r.excuses,
+			Logger:    logger,
+		},
+		Policy:  settle.Policy{MaxAttempts: cfg.MaxDeliver, BackOff: cfg.BackOff},
+		Decode:  r.store.layout.Decode,
+		Handler: handler,
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.binding = binding
+	return err
+}
+
+// takeTurn prefers a free turn to an ended ctx.
+func (r *Reactor) takeTurn(ctx context.Context) error {
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Unbind finishes the work in flight, prefetched events included, and stops.
+// The durable stays. On a handle that is not bound it does nothing.
+//
+// When ctx ends first, Unbind cancels the handlers' context and returns
+// ctx.Err(). Unfinished events go back to the server, and a later call waits
+// for the end. A handler must not wait for its own reactor's Unbind.
+func (r *Reactor) Unbind(ctx context.Context) error {
+	binding := r.current()
+	if binding == nil {
+		// A Bind may be under way.
+		if err := r.takeTurn(ctx); err != nil {
+			return err
+		}
+		binding = r.current()
+		<-r.turn
+	}
+	if binding == nil {
+		return nil
+	}
+	binding.Drain()
+	select {
+	case <-binding.Done():
+		return nil
+	case <-ctx.Done():
+		binding.Interrupt()
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,124 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rita-host/rita-host/host/internal/rita"
+)
+
+// ReactorConfig describes a reactor's durable. A zero field takes its default
+// on every create and update.
+type ReactorConfig struct {
+	// Name is required, and shared by all tenants of a store.
+	Name string
+	// Description is free text of up to 4 KiB.
+	Description string
+	// Metadata is free, but for keys that start with "rita-host." or "_nats.".
+	Metadata map[string]string
+	// Filters select events as ENTITY-TYPE.ID.EVENT-TYPE, where "*" is any one
+	// token and a last ">" is the rest. Short ones are padded: "order" is
+	// "order.*.*". Default: every event of the store, or of the tenant.
+	Filters []string
+	// MaxAckPending is the window: the most events that are being handled, are
+	// prefetched or wait for a retry, over all processes. -1 is no limit.
+	// Default 1, which keeps stream order.
+	MaxAckPending int
+	// MaxDeliver is the most attempts at one event. Default -1, no limit.
+	MaxDeliver int
+	// AckWait is how long an event stays with a host that has gone silent. It
+	// does not limit a handler. Default 30 seconds.
+	AckWait time.Duration
+	// BackOff[n-1] is the wait after attempt n, and the last entry repeats.
+	// Default: a retry comes at once.
+	BackOff []time.Duration
+}
+
+const (
+	defaultAckWait = 30 * time.Second
+
+	maxDescription = 4 << 10
+	maxMetadata    = 64 << 10
+	maxBackOff     = 100
+	minAckWait     = 10 * time.Millisecond
+	// maxWait keeps the server's nanosecond timestamps far from overflow.
+	maxWait = 365 * 24 * time.Hour
+)
+
+func (c ReactorConfig) withDefaults() ReactorConfig {
+	c.MaxAckPending = cmp.Or(c.MaxAckPending, 1)
+	c.MaxDeliver = cmp.Or(c.MaxDeliver, -1)
+	c.AckWait = cmp.Or(c.AckWait, defaultAckWait)
+	return c
+}
+
+type configProblems []error
+
+func (p *configProblems) addf(field, format string, args ...any) {
+	*p = append(*p, &ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
+}
+
+// Validate reports every problem as a [*ConfigError], without a server.
+func (c ReactorConfig) Validate() error {
+	var problems configProblems
+	if err := checkReactorName(c.Name); err != nil {
+		problems = append(problems, err)
+	}
+	if len(c.Description) > maxDescription {
+		problems.addf("Description", "is %d bytes long; keep it within %d", len(c.Description), maxDescription)
+	}
+	problems.checkMetadata(c.Metadata)
+	for _, err := range rita.CheckFilters(c.Filters) {
+		problems.addf("Filters", "%v", err)
+	}
+	if c.MaxAckPending < -1 {
+		problems.addf("MaxAckPending", "is %d; use 1 or more, or -1 for no limit", c.MaxAckPending)
+	}
+	if c.MaxDeliver < -1 {
+		problems.addf("MaxDeliver", "is %d; use 1 or more, or -1 for no limit", c.MaxDeliver)
+	}
+	if c.AckWait != 0 && (c.AckWait < minAckWait || c.AckWait > maxWait) {
+		problems.addf("AckWait", "is %v; use %v to a year", c.AckWait, minAckWait)
+	}
+	if len(c.BackOff) > maxBackOff {
+		problems.addf("BackOff", "has %d entries; keep it within %d, as the last one repeats", len(c.BackOff), maxBackOff)
+	}
+	for i, wait := range c.BackOff {
+		if wait < 0 || wait > maxWait {
+			problems.addf("BackOff", "entry %d is %v; use 0 to a year", i+1, wait)
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (p *configProblems) checkMetadata(metadata map[string]string) {
+	size := 0
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		if isBookkeeping(key) {
+			p.addf("Metadata", "the key %q is reserved, like all that start with %q or %q; rename it", key, ownPrefix, serverPrefix)
+		}
+		size += len(key) + len(metadata[key])
+	}
+	if size > maxMetadata {
+		p.addf("Metadata", "is %d bytes long; keep it within %d", size, maxMetadata)
+	}
+}
+
+func isBookkeeping(key string) bool {
+	return strings.HasPrefix(key, ownPrefix) || strings.HasPrefix(key, serverPrefix)
+}
+
+func checkReactorName(name string) error {
+	if name == "" {
+		return &ConfigError{Field: "Name", Problem: ErrReactorNameRequired.Error(), sentinel: ErrReactorNameRequired}
+	}
+	if err := rita.CheckName(name); err != nil {
+		return &ConfigError{Field: "Name", Problem: fmt.Sprintf("%q %v; %s", name, err, nameRule)}
+	}
+	return nil
+}

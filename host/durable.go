@@ -1,0 +1,167 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A durable's metadata holds what the server would alter or must not enforce.
+const (
+	serverPrefix = "_nats."
+	ownPrefix    = "rita-host."
+	formatKey    = ownPrefix + "format"
+	givenKey     = ownPrefix + "config"
+
+	durableFormat = "1"
+)
+
+// given is the JSON under givenKey: settings as the user gave them.
+type given struct {
+	Filters    []string        `json:"filters,omitempty"`
+	MaxDeliver int             `json:"max_deliver"`
+	AckWait    time.Duration   `json:"ack_wait"`
+	BackOff    []time.Duration `json:"backoff,omitempty"`
+}
+
+// silenceSchedule gives the server's settings for an event that gets no answer.
+// The server replaces AckWait with the first entry of a list, so a short first
+// backoff would redeliver events that are still running.
+func silenceSchedule(ackWait time.Duration, backOff []time.Duration) (first time.Duration, list []time.Duration) {
+	if len(backOff) == 0 {
+		return ackWait, nil
+	}
+	for _, wait := range backOff {
+		list = append(list, max(wait, ackWait))
+	}
+	if slices.Min(list) == slices.Max(list) {
+		return list[0], nil
+	}
+	return list[0], list
+}
+
+// toDurable writes cfg, with its defaults, over base. Settings that a
+// ReactorConfig does not have stay.
+func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jetstream.ConsumerConfig, error) {
+	kept, err := json.Marshal(given{cfg.Filters, cfg.MaxDeliver, cfg.AckWait, cfg.BackOff})
+	if err != nil {
+		return base, err
+	}
+	base.Name, base.Durable, base.Description = cfg.Name, cfg.Name, cfg.Description
+	base.FilterSubject, base.FilterSubjects = "", s.layout.FilterSubjects(cfg.Filters)
+	base.MaxAckPending = cfg.MaxAckPending
+	// The server would drop an event at its limit without asking.
+	base.MaxDeliver = -1
+	base.AckWait, base.BackOff = silenceSchedule(cfg.AckWait, cfg.BackOff)
+	base.Metadata = map[string]string{formatKey: durableFormat, givenKey: string(kept)}
+	maps.Copy(base.Metadata, cfg.Metadata)
+	return base, nil
+}
+
+// fromDurable reads a config back. Where another tool has changed the durable,
+// the server's values win over the kept ones.
+func (s *Store) fromDurable(durable *jetstream.ConsumerConfig) ReactorConfig {
+	subjects := subjectsOf(durable)
+	cfg := ReactorConfig{
+		Name:          durable.Durable,
+		Description:   durable.Description,
+		Filters:       s.layout.Filters(subjects),
+		MaxAckPending: durable.MaxAckPending,
+		MaxDeliver:    durable.MaxDeliver,
+		AckWait:       durable.AckWait,
+		BackOff:       durable.BackOff,
+	}
+	for key, value := range durable.Metadata {
+		if !isBookkeeping(key) {
+			if cfg.Metadata == nil {
+				cfg.Metadata = map[string]string{}
+			}
+			cfg.Metadata[key] = value
+		}
+	}
+	var kept given
+	if json.Unmarshal([]byte(durable.Metadata[givenKey]), &kept) != nil {
+		return cfg
+	}
+	if s.selects(durable, kept.Filters) {
+		cfg.Filters = kept.Filters
+	}
+	if durable.MaxDeliver == -1 {
+		cfg.MaxDeliver = kept.MaxDeliver
+	}
+	if first, list := silenceSchedule(kept.AckWait, kept.BackOff); first == durable.AckWait && slices.Equal(list, durable.BackOff) {
+		cfg.AckWait, cfg.BackOff = kept.AckWait, kept.BackOff
+	}
+	return cfg
+}
+
+func subjectsOf(durable *jetstream.ConsumerConfig) []string {
+	if durable.FilterSubject != "" {
+		return []string{durable.FilterSubject}
+	}
+	return slices.Clone(durable.FilterSubjects)
+}
+
+// selects says that the durable has these filters, in any order and spelling.
+func (s *Store) selects(durable *jetstream.ConsumerConfig, filters []string) bool {
+	subjectSet := func(subjects []string) []string {
+		if len(subjects) == 0 {
+			return []string{s.layout.Subjects()}
+		}
+		return slices.Sorted(slices.Values(subjects))
+	}
+	return slices.Equal(subjectSet(subjectsOf(durable)), subjectSet(s.layout.FilterSubjects(filters)))
+}
+
+// differences names the fields in which a durable is not cfg.
+func (s *Store) differences(durable *jetstream.ConsumerConfig, cfg ReactorConfig) []string {
+	has := s.fromDurable(durable)
+	// The server has overwritten the AckWait of a foreign durable with a backoff.
+	ackWaitUnknown := durable.Metadata[formatKey] == "" && len(durable.BackOff) > 0
+	var fields []string
+	for field, same := range map[string]bool{
+		"Description":   has.Description == cfg.Description,
+		"Metadata":      maps.Equal(has.Metadata, cfg.Metadata),
+		"Filters":       s.selects(durable, cfg.Filters),
+		"MaxAckPending": has.MaxAckPending == cfg.MaxAckPending,
+		"MaxDeliver":    has.MaxDeliver == cfg.MaxDeliver,
+		"AckWait":       has.AckWait == cfg.AckWait || ackWaitUnknown,
+		"BackOff":       slices.Equal(has.BackOff, cfg.BackOff),
+	} {
+		if !same {
+			fields = append(fields, field)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
+func checkFormat(durable *jetstream.ConsumerConfig) error {
+	if format := durable.Metadata[formatKey]; format != "" && format != durableFormat {
+		return fmt.Errorf("its durable has format %q and this version knows %s; upgrade rita-host", format, durableFormat)
+	}
+	return nil
+}
+
+// checkBindable refuses durables, made by other tools, that would lose events.
+func checkBindable(durable *jetstream.ConsumerConfig) error {
+	const fix = "; delete it and create it as a reactor, or use another name"
+	switch {
+	case durable.DeliverSubject != "":
+		return errors.New("its durable is a push consumer" + fix)
+	case durable.AckPolicy != jetstream.AckExplicitPolicy:
+		return errors.New("its durable does not acknowledge each event by itself" + fix)
+	case durable.HeadersOnly:
+		return errors.New("its durable delivers headers only" + fix)
+	case len(durable.PriorityGroups) > 0:
+		return errors.New("its durable has priority groups" + fix)
+	case durable.AckWait <= 0:
+		return errors.New("its backoff starts with 0, which on the server switches redelivery off; update the reactor")
+	}
+	return checkFormat(durable)
+}

@@ -1,0 +1,62 @@
+package host
+
+import (
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/pull"
+)
+
+// Match these with errors.Is: they come wrapped in the name and the fix.
+var (
+	// ErrUnprocessable, from a handler, gives the event up without a retry.
+	ErrUnprocessable = abi.ErrUnprocessable
+
+	// ErrReactorNameRequired says that a reactor's name is empty.
+	ErrReactorNameRequired = errors.New("a reactor needs a name")
+	// ErrReactorNotFound says that the store has no durable of that name.
+	ErrReactorNotFound = errors.New("reactor not found")
+	// ErrReactorExists says that the name is taken by another config.
+	ErrReactorExists = errors.New("reactor exists with another config")
+	// ErrReactorAlreadyBound says that the handle has a handler.
+	ErrReactorAlreadyBound = errors.New("reactor is already bound")
+	// ErrReactorDeleted, in [Health], says that the durable was deleted under
+	// the binding.
+	ErrReactorDeleted = pull.ErrDeleted
+
+	// ErrTenantRequired says that the call needs a scope from [Store.Tenant].
+	ErrTenantRequired = errors.New("the store has tenants and none is chosen")
+	// ErrTenantNotSupported says that the store was created without tenants.
+	ErrTenantNotSupported = errors.New("the store has no tenants")
+	// ErrTenantInvalid says that a tenant's name is malformed.
+	ErrTenantInvalid = errors.New("invalid tenant name")
+	// ErrTenantMismatch says that a durable or an event belongs to another
+	// tenant than the scope's.
+	ErrTenantMismatch = errors.New("belongs to another tenant")
+)
+
+// ConfigError is one problem in a config. Validate joins one per problem.
+type ConfigError struct {
+	// Field is the name of the Go field.
+	Field string
+	// Problem gives the cause and the fix.
+	Problem string
+
+	sentinel error
+}
+
+func (e *ConfigError) Error() string { return e.Field + ": " + e.Problem }
+
+// Unwrap returns the sentinel for the problem, if it has one.
+func (e *ConfigError) Unwrap() error { return e.sentinel }
+
+// serverError keeps the text of an error from JetStream and hides its
+// sentinels, which are no part of this API.
+func serverError(err error) error {
+	if _, ok := errors.AsType[jetstream.JetStreamError](err); ok {
+		return errors.New(err.Error())
+	}
+	return err
+}

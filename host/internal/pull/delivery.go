@@ -1,0 +1,180 @@
+package pull
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+var (
+	answerAck      = []byte("+ACK")
+	answerNak      = []byte("-NAK")
+	answerProgress = []byte("+WPI")
+)
+
+// Excuses counts, per stream sequence, the deliveries that were no attempt. The
+// server counts them all.
+type Excuses map[uint64]int
+
+func (e Excuses) add(sequence uint64) {
+	// Entries stay behind when another host finishes the event.
+	const most = 1 << 16
+	if len(e) >= most {
+		clear(e)
+	}
+	e[sequence]++
+}
+
+// Delivery is a message that the source keeps alive until it is answered.
+type Delivery struct {
+	Msg      *nats.Msg
+	Sequence uint64
+	// Stored is when the stream took the message.
+	Stored time.Time
+	// Attempt counts from 1, without excused deliveries.
+	Attempt     int
+	Redelivered bool
+
+	source  *Source
+	receipt receipt
+	// aged says that a keep-alive round has passed since it arrived.
+	aged bool
+}
+
+// receive books a message, and returns it unless it is already held.
+func (s *Source) receive(msg *nats.Msg, now time.Time) *Delivery {
+	s.heard = now
+	if sl := s.slotOf(msg); sl != nil && sl.owed > 0 {
+		sl.owed--
+	}
+	r, ok := parseReceipt(msg.Reply)
+	if !ok {
+		s.Logger.Warn("ignored a message that is no JetStream delivery", "subject", msg.Subject)
+		return nil
+	}
+	// Turns start again after a reset, and in a new durable of the same name.
+	if r.turn <= s.lastTurn {
+		s.suspect(now)
+		s.resolveDoubt(now)
+		s.scheduleReview(now)
+	}
+	s.lastTurn = r.turn
+	if s.doubt.fatal != nil {
+		_ = s.conn.Publish(r.subject, answerNak) // else it returns after AckWait
+		return nil
+	}
+	s.setTrouble(nil)
+	if r.count == 1 {
+		delete(s.Excuses, r.sequence)
+	}
+	if held := s.held[r.sequence]; held != nil {
+		held.receipt = r
+		s.Excuses.add(r.sequence)
+		return nil
+	}
+	d := &Delivery{
+		Msg: msg, Sequence: r.sequence, Stored: r.stored,
+		Attempt: max(int(r.count)-s.Excuses[r.sequence], 1), Redelivered: r.count > 1,
+		source: s, receipt: r,
+	}
+	s.held[r.sequence] = d
+	if !s.keeping {
+		s.keeping = true
+		s.keeper.Reset(s.keepAlivePeriod())
+	}
+	return d
+}
+
+func (s *Source) keepAlivePeriod() time.Duration {
+	wait := s.Durable.Config.AckWait
+	if schedule := s.Durable.Config.BackOff; len(schedule) > 0 {
+		wait = slices.Min(schedule)
+	}
+	return max(wait/5, time.Millisecond)
+}
+
+// keepAlive restarts the server's clock for held messages. It sends under the
+// lock, because one that followed a delayed Nak would undo the delay.
+func (s *Source) keepAlive() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.keeping = len(s.held) > 0 && s.doubt.fatal == nil; !s.keeping {
+		return
+	}
+	connected := s.conn.IsConnected()
+	for _, d := range s.held {
+		if d.aged && connected {
+			_ = s.conn.Publish(d.receipt.subject, answerProgress) // the next round tries again
+		}
+		d.aged = true
+	}
+	s.keeper.Reset(s.keepAlivePeriod())
+}
+
+// Orphaned says that the source has ended for good, so no answer would count.
+func (d *Delivery) Orphaned() bool {
+	d.source.mu.Lock()
+	defer d.source.mu.Unlock()
+	return d.source.doubt.fatal != nil
+}
+
+// Ack ends the message as handled.
+func (d *Delivery) Ack() { d.finish(answerAck) }
+
+// Term gives the message up. The server puts the reason into an advisory.
+func (d *Delivery) Term(reason string) { d.finish(fmt.Appendf(nil, "+TERM %.1000s", reason)) }
+
+func (d *Delivery) finish(body []byte) {
+	d.source.mu.Lock()
+	defer d.source.mu.Unlock()
+	delete(d.source.Excuses, d.Sequence)
+	d.answer(body)
+}
+
+// Nak has the message delivered again after the delay.
+func (d *Delivery) Nak(delay time.Duration) {
+	d.source.mu.Lock()
+	defer d.source.mu.Unlock()
+	if delay <= 0 {
+		d.answer(answerNak)
+		return
+	}
+	// The server adds the growth of its own schedule to the delay. Taking that
+	// off may leave a negative number, which the server honours.
+	if schedule := d.source.Durable.Config.BackOff; len(schedule) > 0 {
+		delay -= schedule[min(d.receipt.count, uint64(len(schedule)))-1] - schedule[0]
+	}
+	d.answer(fmt.Appendf(nil, `-NAK {"delay":%d}`, delay))
+}
+
+// HandBack returns the message with its attempt excused. It is for a draining
+// source, and waits until no pull is open that would bring the message back.
+func (d *Delivery) HandBack() {
+	if !d.Orphaned() {
+		<-d.source.dry
+	}
+	d.source.mu.Lock()
+	defer d.source.mu.Unlock()
+	d.source.Excuses.add(d.Sequence)
+	d.answer(answerNak)
+}
+
+func (d *Delivery) answer(body []byte) {
+	s := d.source
+	delete(s.held, d.Sequence)
+	// After a deletion the subject may belong to a new durable.
+	if s.doubt.fatal == nil {
+		if err := s.conn.Publish(d.receipt.subject, body); err != nil {
+			s.Logger.Warn("cannot answer; the event will come again", "seq", d.Sequence, "error", err)
+		}
+		s.lastAnswered = d.receipt.subject
+	}
+	now := time.Now()
+	s.pace.add(now)
+	s.topUp(now)
+	if s.draining && len(s.held) == 0 {
+		s.poke()
+	}
+}

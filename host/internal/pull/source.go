@@ -1,0 +1,212 @@
+// Package pull takes messages from one durable and answers them.
+//
+// It makes its own pull requests because every way to stop the client's Consume
+// can drop a delivery, which uses up an attempt and stalls for AckWait. A
+// source never cancels a pull: it keeps pulls short and lets them run out.
+package pull
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	// ErrDeleted says that the durable is gone, or is another of the same name.
+	ErrDeleted = errors.New("the reactor's durable was deleted")
+
+	errDisconnected = errors.New("not connected to NATS; reconnecting")
+	errClosed       = errors.New("the NATS connection is closed for good; use host.Connect, which never gives up")
+)
+
+// maxPrefetch is the most messages that wait beyond those being worked on.
+const maxPrefetch = 512
+
+// Config describes a source.
+type Config struct {
+	JetStream jetstream.JetStream
+	// Durable is the durable as it was just read, and RoundTrip the time that
+	// took.
+	Durable   *jetstream.ConsumerInfo
+	RoundTrip time.Duration
+	// Workers is how many messages are worked on at once.
+	Workers int
+	// Excuses is carried from one source of a durable to the next.
+	Excuses Excuses
+	// Deliver takes each message and must not block. Each needs one answer.
+	Deliver func(*Delivery)
+	Logger  *slog.Logger
+}
+
+// Source is a running pull loop.
+type Source struct {
+	Config
+	conn        *nats.Conn
+	nextSubject string
+	inbox       chan *nats.Msg
+	wake        chan struct{}
+	dry         chan struct{}
+	done        chan struct{}
+	deletions   *nats.Subscription
+
+	mu       sync.Mutex
+	slots    [2]slot
+	held     map[uint64]*Delivery
+	pace     pace
+	review   *time.Timer
+	keeper   *time.Timer
+	keeping  bool
+	heard    time.Time
+	lastTurn uint64
+	// lastAnswered is the reply subject of the latest answer.
+	lastAnswered string
+	draining     bool
+	isDry        bool
+	doubt        doubt
+}
+
+// Start begins to pull.
+func Start(cfg Config) (*Source, error) {
+	names := cfg.Durable.Stream + "." + cfg.Durable.Name
+	s := &Source{
+		Config:      cfg,
+		conn:        cfg.JetStream.Conn(),
+		nextSubject: apiPrefix(cfg.JetStream) + "CONSUMER.MSG.NEXT." + names,
+		// Twice the credit, as the client drops what does not fit.
+		inbox:    make(chan *nats.Msg, 2*(cfg.Workers+maxPrefetch)),
+		wake:     make(chan struct{}, 1),
+		dry:      make(chan struct{}),
+		done:     make(chan struct{}),
+		held:     map[uint64]*Delivery{},
+		pace:     pace{horizon: 10*time.Millisecond + min(2*cfg.RoundTrip, 250*time.Millisecond)},
+		lastTurn: cfg.Durable.Delivered.Consumer,
+	}
+	// With no pull waiting, only this advisory tells of a deletion.
+	var err error
+	if s.deletions, err = s.conn.ChanSubscribe("$JS.EVENT.ADVISORY.CONSUMER.DELETED."+names, s.inbox); err != nil {
+		return nil, err
+	}
+	s.review = time.AfterFunc(pullPeriod, s.poke)
+	s.keeper = time.AfterFunc(time.Hour, s.keepAlive)
+	s.mu.Lock()
+	s.topUp(time.Now())
+	s.mu.Unlock()
+	go s.run()
+	return s, nil
+}
+
+func apiPrefix(js jetstream.JetStream) string {
+	switch opts := js.Options(); {
+	case opts.Domain != "":
+		return "$JS." + opts.Domain + ".API."
+	case opts.APIPrefix == "":
+		return jetstream.DefaultAPIPrefix
+	case opts.APIPrefix[len(opts.APIPrefix)-1] != '.':
+		return opts.APIPrefix + "."
+	default:
+		return opts.APIPrefix
+	}
+}
+
+// Drain stops asking for messages. Those already asked for are still delivered.
+func (s *Source) Drain() {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	s.poke()
+}
+
+// Done is closed after Drain, when every delivery is answered and the server
+// has the answers or cannot be reached.
+func (s *Source) Done() <-chan struct{} { return s.done }
+
+// Err says why messages do not flow, if they do not.
+func (s *Source) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.doubt.fatal != nil:
+		return s.doubt.fatal
+	case s.conn.IsClosed():
+		return errClosed
+	case !s.conn.IsConnected():
+		return errDisconnected
+	}
+	return s.doubt.trouble
+}
+
+func (s *Source) poke() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Source) run() {
+	defer close(s.done)
+	for finished := false; !finished; {
+		select {
+		case msg := <-s.inbox:
+			finished = s.step(msg)
+		case <-s.wake:
+			finished = s.step(nil)
+		}
+	}
+	s.review.Stop()
+	s.keeper.Stop()
+	for _, sub := range []*nats.Subscription{s.deletions, s.slots[0].sub, s.slots[1].sub} {
+		_ = sub.Unsubscribe() // fails only when there is nothing to end
+	}
+	s.awaitAnswers()
+}
+
+// step takes one message, or none for a wake-up, and says whether the source
+// has finished.
+func (s *Source) step(msg *nats.Msg) (finished bool) {
+	s.mu.Lock()
+	now := time.Now()
+	var fresh *Delivery
+	switch {
+	case msg == nil:
+		s.dropLostPulls(now)
+		s.resolveDoubt(now)
+	case msg.Sub == s.deletions:
+		s.suspect(now)
+	case msg.Reply == "":
+		s.receiveStatus(msg, now)
+	default:
+		fresh = s.receive(msg, now)
+	}
+	s.topUp(now)
+	if fresh == nil {
+		s.scheduleReview(now)
+	}
+	if s.draining && !s.isDry && s.slots[0].owed+s.slots[1].owed == 0 {
+		s.isDry = true
+		close(s.dry)
+	}
+	finished = s.isDry && len(s.held) == 0 && len(s.inbox) == 0
+	s.mu.Unlock()
+	if fresh != nil {
+		s.Deliver(fresh)
+	}
+	return finished
+}
+
+// awaitAnswers returns when the server has applied every answer. It works
+// through a durable's answers in order, so a reply to one more proves that.
+func (s *Source) awaitAnswers() {
+	if s.lastAnswered == "" || s.doubt.fatal != nil || !s.conn.IsConnected() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	if _, err := s.conn.RequestWithContext(ctx, forNoMessage(s.lastAnswered), answerProgress); err != nil {
+		s.Logger.Warn("the server did not confirm the last answers; those events may come again", "error", err)
+	}
+}

@@ -1,0 +1,113 @@
+package rita
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const filterTokens = 3
+
+// CheckFilters lists what is wrong with a reactor's filters.
+func CheckFilters(filters []string) []error {
+	var problems []error
+	var good []string
+	for _, filter := range filters {
+		if err := checkFilter(filter); err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		for _, earlier := range good {
+			wide, narrow := earlier, filter
+			if !Covers(pad(wide), pad(narrow)) {
+				wide, narrow = narrow, wide
+			}
+			if Covers(pad(wide), pad(narrow)) {
+				problems = append(problems, fmt.Errorf("%q already matches all that %q does; remove one of them", wide, narrow))
+			}
+		}
+		good = append(good, filter)
+	}
+	return problems
+}
+
+func checkFilter(filter string) error {
+	tokens := strings.Split(filter, ".")
+	if len(tokens) > filterTokens {
+		return fmt.Errorf("%q has %d tokens and a filter has at most 3, ENTITY-TYPE.ID.EVENT-TYPE; to match event types that hold dots, end it with \">\"", filter, len(tokens))
+	}
+	if len(filter) > maxSubjectTail {
+		return fmt.Errorf("a filter is %d bytes long; keep it within %d", len(filter), maxSubjectTail)
+	}
+	for i, token := range tokens {
+		if token == "*" || token == ">" && i == len(tokens)-1 {
+			continue
+		}
+		if err := CheckToken(token); err != nil {
+			return fmt.Errorf("token %d of %q %w; a token is a word, \"*\", or a last \">\"", i+1, filter, err)
+		}
+	}
+	return nil
+}
+
+func pad(filter string) string {
+	if strings.HasSuffix(filter, ">") {
+		return filter
+	}
+	return filter + strings.Repeat(".*", max(0, filterTokens-1-strings.Count(filter, ".")))
+}
+
+// Covers says that every subject that matches narrow also matches wide.
+func Covers(wide, narrow string) bool {
+	wides, narrows := strings.Split(wide, "."), strings.Split(narrow, ".")
+	for i, token := range wides {
+		switch {
+		case i == len(narrows):
+			return false
+		case token == ">":
+			return true
+		case narrows[i] == ">", token != "*" && token != narrows[i]:
+			return false
+		}
+	}
+	return len(wides) == len(narrows)
+}
+
+// FilterSubjects gives the sorted subjects for checked filters, or none for the
+// whole stream.
+func (l Layout) FilterSubjects(filters []string) []string {
+	if len(filters) == 0 && l.Tenant != "" {
+		return []string{l.scopePrefix() + ">"}
+	}
+	var subjects []string
+	for _, filter := range filters {
+		subjects = append(subjects, l.scopePrefix()+pad(filter))
+	}
+	slices.Sort(subjects)
+	return subjects
+}
+
+// Filters reads a durable's subjects back. Those outside the scope stay whole.
+func (l Layout) Filters(subjects []string) []string {
+	if l.Unscoped() {
+		return subjects
+	}
+	if len(subjects) == 1 && subjects[0] == l.scopePrefix()+">" {
+		return nil
+	}
+	var filters []string
+	for _, subject := range subjects {
+		filters = append(filters, strings.TrimPrefix(subject, l.scopePrefix()))
+	}
+	return filters
+}
+
+// Owns says that a durable on these subjects sees nothing outside the scope.
+func (l Layout) Owns(subjects []string) bool {
+	if !l.Tenancy {
+		return true
+	}
+	return l.Tenant != "" && len(subjects) > 0 && !slices.ContainsFunc(subjects, func(subject string) bool {
+		return !strings.HasPrefix(subject, l.scopePrefix())
+	})
+}

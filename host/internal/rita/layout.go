@@ -1,0 +1,76 @@
+// Package rita speaks the wire format of the Rita event store: stream names,
+// subjects, filters and headers.
+package rita
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// TenancyKey is the stream metadata key that marks a tenant store.
+const TenancyKey = "rita.tenant"
+
+// MaxName is the most bytes in the name of a store, tenant or reactor.
+const MaxName = 200
+
+// Layout says where the events of one store lie, as seen from one scope.
+type Layout struct {
+	Store   string
+	Tenancy bool
+	// Tenant is empty outside a tenant scope.
+	Tenant string
+}
+
+// Stream is the name of the store's stream.
+func (l Layout) Stream() string { return "ES_" + l.Store }
+
+// Subjects is the subject pattern of the whole store.
+func (l Layout) Subjects() string { return l.storePrefix() + ">" }
+
+func (l Layout) storePrefix() string { return "$ES." + l.Store + "." }
+
+func (l Layout) scopePrefix() string {
+	if l.Tenant == "" {
+		return l.storePrefix()
+	}
+	return l.storePrefix() + l.Tenant + "."
+}
+
+// Unscoped says that the store has tenants and none is chosen.
+func (l Layout) Unscoped() bool { return l.Tenancy && l.Tenant == "" }
+
+// CheckToken says why text cannot be one token of a subject.
+func CheckToken(text string) error {
+	if text == "" {
+		return errors.New("is empty")
+	}
+	if !utf8.ValidString(text) {
+		return errors.New("is not UTF-8")
+	}
+	for _, r := range text {
+		if r == '.' || r == '*' || r == '>' || unicode.IsSpace(r) || unicode.IsControl(r) {
+			return fmt.Errorf("holds %q", r)
+		}
+	}
+	return nil
+}
+
+// CheckTenant says why text cannot name a tenant.
+func CheckTenant(text string) error {
+	if len(text) > MaxName {
+		return fmt.Errorf("is longer than %d bytes", MaxName)
+	}
+	return CheckToken(text)
+}
+
+// CheckName says why text cannot name a store or a durable. The server makes a
+// directory of such a name.
+func CheckName(text string) error {
+	if at := strings.IndexAny(text, `/\`); at >= 0 {
+		return fmt.Errorf("holds %q", text[at])
+	}
+	return CheckTenant(text)
+}

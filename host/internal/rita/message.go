@@ -1,0 +1,178 @@
+package rita
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+const (
+	headerEntity = "Rita-Entity"
+	headerType   = "Rita-Type"
+	headerTime   = "Rita-Time"
+	headerCodec  = "Rita-Codec"
+	headerMeta   = "Rita-Meta-"
+)
+
+const (
+	// maxSubjectTail keeps a subject well inside the server's control line; a
+	// longer line makes the server close the connection.
+	maxSubjectTail = 1024
+	// maxHeaders is what JetStream stores at most.
+	maxHeaders = 64<<10 - 1
+)
+
+// CheckEvent says why an event would not be read back as it was given.
+func CheckEvent(ev *abi.Event) error {
+	entity := strings.Split(ev.Entity, ".")
+	if size := len(ev.Entity) + len(ev.Type); size > maxSubjectTail {
+		return fmt.Errorf("entity and type are %d bytes long together; keep them within %d", size, maxSubjectTail)
+	}
+	if len(entity) != 2 {
+		return fmt.Errorf("entity %q is not TYPE.ID with exactly one dot, such as \"order.1001\"", ev.Entity)
+	}
+	for _, token := range entity {
+		if err := CheckToken(token); err != nil {
+			return fmt.Errorf("a part of entity %q %w; write it as TYPE.ID, such as \"order.1001\"", ev.Entity, err)
+		}
+	}
+	if ev.Type == "" {
+		return errors.New("type is missing; say what happened, such as \"order-placed\"")
+	}
+	for token := range strings.SplitSeq(ev.Type, ".") {
+		if err := CheckToken(token); err != nil {
+			return fmt.Errorf("a part of type %q %w; write it like \"order-placed\"", ev.Type, err)
+		}
+	}
+	switch ev.Codec {
+	case "", "json", "msgpack", "protobuf", "binary":
+	default:
+		return fmt.Errorf("codec %q is unknown; use json, msgpack, protobuf or binary", ev.Codec)
+	}
+	if year := ev.Time.UTC().Year(); year < 0 || year > 9999 {
+		return fmt.Errorf("time is in the year %d; RFC 3339 has the years 0 to 9999", year)
+	}
+	return checkHeaders(ev)
+}
+
+func checkHeaders(ev *abi.Event) error {
+	if !survivesAsHeader(ev.ID) {
+		return fmt.Errorf("id %q has a line break or starts or ends with a space; remove it", ev.ID)
+	}
+	const fixedHeaders, perEntry = 256, len(headerMeta + ": \r\n")
+	size := fixedHeaders + len(ev.ID) + len(ev.Entity) + len(ev.Type)
+	for key, value := range ev.Meta {
+		if key == "" || strings.ContainsFunc(key, notInHeaderName) {
+			return fmt.Errorf("meta key %q cannot be a header name; use ASCII letters, digits, \"-\", \"_\" and \".\"", key)
+		}
+		if !survivesAsHeader(value) {
+			return fmt.Errorf("meta %q has a line break or starts or ends with a space; encode it, or move it into the data", key)
+		}
+		size += perEntry + len(key) + len(value)
+	}
+	if size > maxHeaders {
+		return fmt.Errorf("id and meta need about %d bytes of headers and JetStream stores under 64 KiB; move large values into the data", size)
+	}
+	return nil
+}
+
+func notInHeaderName(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+}
+
+// survivesAsHeader is false for values that the NATS client would alter.
+func survivesAsHeader(value string) bool {
+	return !strings.ContainsAny(value, "\r\n") && strings.Trim(value, " \t") == value
+}
+
+// Encode gives the message for a checked event whose ID, time and codec are set.
+func (l Layout) Encode(ev *abi.Event) *nats.Msg {
+	header := nats.Header{
+		nats.MsgIdHdr: {ev.ID},
+		headerEntity:  {ev.Entity},
+		headerType:    {ev.Type},
+		headerTime:    {ev.Time.UTC().Format(time.RFC3339Nano)},
+		headerCodec:   {ev.Codec},
+	}
+	for key, value := range ev.Meta {
+		header[headerMeta+key] = []string{value}
+	}
+	return &nats.Msg{Subject: l.scopePrefix() + ev.Entity + "." + ev.Type, Header: header, Data: ev.Data}
+}
+
+// Decode reads a stored message. What its headers leave out comes from the
+// subject, and from the sequence and time at which the server stored it.
+func (l Layout) Decode(msg *nats.Msg, sequence uint64, stored time.Time) (*abi.Event, error) {
+	ev := &abi.Event{Subject: msg.Subject, Data: msg.Data, Sequence: sequence, Time: stored.UTC()}
+	l.readSubject(ev)
+	for name, values := range msg.Header {
+		if len(values) == 0 {
+			continue
+		}
+		if err := readHeader(ev, name, values[0]); err != nil {
+			return nil, err
+		}
+	}
+	if ev.Entity == "" || ev.Type == "" {
+		return nil, fmt.Errorf("subject %q names no entity and type, nor do its headers; publish to %sENTITY-TYPE.ID.EVENT-TYPE", msg.Subject, l.examplePrefix())
+	}
+	if ev.ID == "" {
+		// The time keeps IDs apart when a stream is made anew.
+		ev.ID = strconv.FormatUint(sequence, 10) + "-" + strconv.FormatInt(stored.UnixNano(), 36)
+	}
+	return ev, nil
+}
+
+func (l Layout) examplePrefix() string {
+	if l.Tenancy {
+		return l.storePrefix() + "TENANT."
+	}
+	return l.storePrefix()
+}
+
+func (l Layout) readSubject(ev *abi.Event) {
+	_, rest, _ := strings.Cut(strings.TrimPrefix(ev.Subject, "$ES."), ".")
+	if l.Tenancy {
+		ev.Tenant, rest, _ = strings.Cut(rest, ".")
+	}
+	_, afterKind, _ := strings.Cut(rest, ".")
+	if _, eventType, ok := strings.Cut(afterKind, "."); ok {
+		ev.Entity, ev.Type = rest[:len(rest)-len(eventType)-1], eventType
+	}
+}
+
+func readHeader(ev *abi.Event, name, value string) error {
+	if key, ok := strings.CutPrefix(name, headerMeta); ok {
+		if ev.Meta == nil {
+			ev.Meta = map[string]string{}
+		}
+		ev.Meta[key] = value
+		return nil
+	}
+	if value == "" {
+		return nil
+	}
+	switch name {
+	case nats.MsgIdHdr:
+		ev.ID = value
+	case headerEntity:
+		ev.Entity = value
+	case headerType:
+		ev.Type = value
+	case headerCodec:
+		ev.Codec = value
+	case headerTime:
+		at, err := time.Parse(time.RFC3339Nano, value)
+		if err != nil {
+			return fmt.Errorf("header %s is %.80q; write it in RFC 3339, such as 2026-01-31T12:00:00Z", headerTime, value)
+		}
+		ev.Time = at.UTC()
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// CreateReactor creates a reactor's durable, which starts at the first event.
+// It succeeds again on the same config, and returns [ErrReactorExists] on
+// another.
+func (s *Store) CreateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor, error) {
+	return s.write(ctx, "create", cfg, s.create)
+}
+
+// UpdateReactor replaces a reactor's whole config and keeps its progress. A
+// bound handle goes on as it was until Unbind and Bind.
+func (s *Store) UpdateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor, error) {
+	return s.write(ctx, "update", cfg, s.update)
+}
+
+// CreateOrUpdateReactor does whichever is needed.
+func (s *Store) CreateOrUpdateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor, error) {
+	return s.write(ctx, "create or update", cfg, func(ctx context.Context, cfg ReactorConfig) error {
+		err := s.update(ctx, cfg)
+		if errors.Is(err, ErrReactorNotFound) {
+			err = s.create(ctx, cfg)
+		}
+		if errors.Is(err, ErrReactorExists) { // another process came between
+			err = s.update(ctx, cfg)
+		}
+		return err
+	})
+}
+
+// GetReactor returns an unbound handle to a reactor of any tenant.
+func (s *Store) GetReactor(ctx context.Context, name string) (*Reactor, error) {
+	if _, err := s.readDurable(ctx, name); err != nil {
+		return nil, s.reactorError("get", name, err)
+	}
+	return newReactor(s, name), nil
+}
+
+// ListReactors returns every durable of the stream by name, whoever made it and
+// for whichever tenant.
+func (s *Store) ListReactors(ctx context.Context) ([]*ReactorInfo, error) {
+	stream, err := s.js.Stream(ctx, s.layout.Stream())
+	if err != nil {
+		return nil, fmt.Errorf("list reactors of store %q: %w", s.layout.Store, serverError(err))
+	}
+	var infos []*ReactorInfo
+	lister := stream.ListConsumers(ctx)
+	for durable := range lister.Info() {
+		if durable.Config.Durable != "" {
+			infos = append(infos, s.infoOf(durable))
+		}
+	}
+	if err := lister.Err(); err != nil {
+		return nil, fmt.Errorf("list reactors of store %q: %w", s.layout.Store, serverError(err))
+	}
+	slices.SortFunc(infos, func(a, b *ReactorInfo) int { return strings.Compare(a.Config.Name, b.Config.Name) })
+	return infos, nil
+}
+
+// DeleteReactor removes a reactor's durable, and with it its progress.
+func (s *Store) DeleteReactor(ctx context.Context, name string) error {
+	if err := s.requireScope(); err != nil {
+		return err
+	}
+	_, err := s.readOwnDurable(ctx, name)
+	if err == nil {
+		err = s.js.DeleteConsumer(ctx, s.layout.Stream(), name)
+	}
+	return s.reactorError("delete", name, err)
+}
+
+func (s *Store) write(ctx context.Context, verb string, cfg ReactorConfig, do func(context.Context, ReactorConfig) error) (*Reactor, error) {
+	if err := s.requireScope(); err != nil {
+		return nil, err
+	}
+	err := cfg.Validate()
+	if err == nil {
+		err = do(ctx, cfg.withDefaults())
+	}
+	if err != nil {
+		return nil, s.reactorError(verb, cfg.Name, err)
+	}
+	return newReactor(s, cfg.Name), nil
+}
+
+func (s *Store) create(ctx context.Context, cfg ReactorConfig) error {
+	wanted, err := s.toDurable(cfg, jetstream.ConsumerConfig{AckPolicy: jetstream.AckExplicitPolicy})
+	if err != nil {
+		return err
+	}
+	if _, err = s.js.CreateConsumer(ctx, s.layout.Stream(), wanted); !errors.Is(err, jetstream.ErrConsumerExists) {
+		return err
+	}
+	// The server also refuses configs that differ only in their spelling.
+	existing, err := s.readDurable(ctx, cfg.Name)
+	if errors.Is(err, ErrReactorNotFound) {
+		return fmt.Errorf("%w: a consumer that is no durable has the name; use another", ErrReactorExists)
+	}
+	if err != nil {
+		return err
+	}
+	if fields := s.differences(&existing.Config, cfg); len(fields) > 0 {
+		return fmt.Errorf("%w (%s); update it, or use another name", ErrReactorExists, strings.Join(fields, ", "))
+	}
+	return nil
+}
+
+func (s *Store) update(ctx context.Context, cfg ReactorConfig) error {
+	existing, err := s.readOwnDurable(ctx, cfg.Name)
+	if err != nil {
+		return err
+	}
+	if err := checkFormat(&existing.Config); err != nil {
+		return err
+	}
+	wanted, err := s.toDurable(cfg, existing.Config)
+	if err != nil {
+		return err
+	}
+	if wanted.DeliverSubject != "" {
+		_, err = s.js.UpdatePushConsumer(ctx, s.layout.Stream(), wanted)
+	} else {
+		_, err = s.js.UpdateConsumer(ctx, s.layout.Stream(), wanted)
+	}
+	return notFound(err)
+}
+
+func (s *Store) readDurable(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	if err := checkReactorName(name); err != nil {
+		return nil, err
+	}
+	var consumer interface {
+		CachedInfo() *jetstream.ConsumerInfo
+	}
+	consumer, err := s.js.Consumer(ctx, s.layout.Stream(), name)
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		consumer, err = s.js.PushConsumer(ctx, s.layout.Stream(), name)
+	}
+	if err != nil {
+		return nil, notFound(err)
+	}
+	if consumer.CachedInfo().Config.Durable == "" {
+		return nil, ErrReactorNotFound
+	}
+	return consumer.CachedInfo(), nil
+}
+
+func (s *Store) readOwnDurable(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	durable, err := s.readDurable(ctx, name)
+	if err == nil && !s.layout.Owns(subjectsOf(&durable.Config)) {
+		return nil, fmt.Errorf("it %w than %q; names are shared by all tenants, so use another", ErrTenantMismatch, s.layout.Tenant)
+	}
+	return durable, err
+}
+
+func notFound(err error) error {
+	if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrConsumerDoesNotExist) {
+		return ErrReactorNotFound
+	}
+	return err
+}
+
+func (s *Store) reactorError(verb, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s reactor %q of store %q: %w", verb, name, s.layout.Store, serverError(notFound(err)))
+}

@@ -1,0 +1,97 @@
+package host
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/dispatch"
+	"github.com/rita-host/rita-host/host/internal/pull"
+)
+
+// Reactor is this process's handle to a durable. It is safe for concurrent use.
+type Reactor struct {
+	store *Store
+	name  string
+	// excuses passes from binding to binding; only the current one uses it.
+	excuses pull.Excuses
+	// turn is held during Bind, and by Unbind to see Bind's result.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	binding *dispatch.Binding
+}
+
+func newReactor(store *Store, name string) *Reactor {
+	return &Reactor{store: store, name: name, excuses: pull.Excuses{}, turn: make(chan struct{}, 1)}
+}
+
+// ReactorInfo is a reactor's config and progress on the server.
+type ReactorInfo struct {
+	// Config is as it was given, with defaults filled in, and fit for
+	// [Store.UpdateReactor]. Another tenant's filters show as whole subjects.
+	Config ReactorConfig
+	// Created is when the durable was made.
+	Created time.Time
+	// Pending counts the matching events that were never delivered.
+	Pending uint64
+	// Unacknowledged counts the events that are delivered and not yet done with.
+	Unacknowledged int
+	// Redelivered counts those of them that were delivered more than once.
+	Redelivered int
+}
+
+// Health is the state of a handle in this process.
+type Health struct {
+	// Bound holds from Bind until Unbind has finished.
+	Bound bool
+	// Err says why a bound reactor gets no events. It passes by itself, unless
+	// it is [ErrReactorDeleted] or the connection was closed.
+	Err error
+}
+
+// Name returns the reactor's name.
+func (r *Reactor) Name() string { return r.name }
+
+// Info reads the reactor from the server.
+func (r *Reactor) Info(ctx context.Context) (*ReactorInfo, error) {
+	durable, err := r.store.readDurable(ctx, r.name)
+	if err != nil {
+		return nil, r.store.reactorError("read", r.name, err)
+	}
+	return r.store.infoOf(durable), nil
+}
+
+func (s *Store) infoOf(durable *jetstream.ConsumerInfo) *ReactorInfo {
+	return &ReactorInfo{
+		Config:         s.fromDurable(&durable.Config),
+		Created:        durable.Created,
+		Pending:        durable.NumPending,
+		Unacknowledged: durable.NumAckPending,
+		Redelivered:    durable.NumRedelivered,
+	}
+}
+
+// Health reports on the handle without asking the server.
+func (r *Reactor) Health() Health {
+	if binding := r.current(); binding != nil {
+		return Health{Bound: true, Err: binding.Err()}
+	}
+	return Health{}
+}
+
+// current returns the binding unless it has ended.
+func (r *Reactor) current() *dispatch.Binding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.binding != nil {
+		select {
+		case <-r.binding.Done():
+			r.binding = nil
+		default:
+		}
+	}
+	return r.binding
+}

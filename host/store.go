@@ -1,0 +1,121 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/rita"
+)
+
+// StoreConfig describes a store.
+type StoreConfig struct {
+	// Name is required. The store "orders" is the stream "ES_orders".
+	Name string
+	// Tenancy gives a new store tenants. It is fixed at creation; a store that
+	// has tenants opens as such without it.
+	Tenancy bool
+	// Replicas is the number of copies of a new stream, 1 to 5. Default 1.
+	Replicas int
+	// Logger gets a line per settled event. Default slog.Default().
+	Logger *slog.Logger
+}
+
+const nameRule = `use no ".", "*", ">", slash or whitespace`
+
+// Validate reports every problem as a [*ConfigError], without a server.
+func (c StoreConfig) Validate() error {
+	var problems configProblems
+	if err := rita.CheckName(c.Name); err != nil {
+		problems.addf("Name", "%q %v; name the store, and %s", c.Name, err, nameRule)
+	}
+	if c.Replicas < 0 || c.Replicas > 5 {
+		problems.addf("Replicas", "is %d; use 1 to 5", c.Replicas)
+	}
+	return errors.Join(problems...)
+}
+
+// Store is one event stream, or one tenant's part of it. It is safe for
+// concurrent use and needs no closing.
+type Store struct {
+	js     jetstream.JetStream
+	layout rita.Layout
+	logger *slog.Logger
+}
+
+// OpenStore opens a store, and creates its stream when that is missing. An
+// existing stream is left as it is.
+func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*Store, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, fmt.Errorf("open store: %w", err)
+	}
+	stream, err := openStream(ctx, js, cfg)
+	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
+		return nil, fmt.Errorf("open store %q: JetStream does not answer; start the server with -js, and check the JetStream domain", cfg.Name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open store %q: %w", cfg.Name, serverError(err))
+	}
+	_, tenancy := stream.CachedInfo().Config.Metadata[rita.TenancyKey]
+	if cfg.Tenancy && !tenancy {
+		return nil, fmt.Errorf("open store %q: %w, which is fixed at creation; turn tenancy off or use a new store", cfg.Name, ErrTenantNotSupported)
+	}
+	return &Store{js, rita.Layout{Store: cfg.Name, Tenancy: tenancy}, cmp.Or(cfg.Logger, slog.Default())}, nil
+}
+
+func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (jetstream.Stream, error) {
+	layout := rita.Layout{Store: cfg.Name}
+	stream, err := js.Stream(ctx, layout.Stream())
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return stream, err
+	}
+	wanted := jetstream.StreamConfig{
+		Name:               layout.Stream(),
+		Subjects:           []string{layout.Subjects()},
+		Storage:            jetstream.FileStorage,
+		Replicas:           cfg.Replicas,
+		AllowAtomicPublish: true,
+		AllowDirect:        true,
+	}
+	if cfg.Tenancy {
+		wanted.Metadata = map[string]string{rita.TenancyKey: "1"}
+	}
+	stream, err = js.CreateStream(ctx, wanted)
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return js.Stream(ctx, layout.Stream())
+	}
+	return stream, err
+}
+
+// ValidateTenant returns [ErrTenantInvalid] for a name that no tenant can have.
+func ValidateTenant(name string) error {
+	if err := rita.CheckTenant(name); err != nil {
+		return fmt.Errorf(`%w: %q %w; use a word with no ".", "*", ">" or whitespace`, ErrTenantInvalid, name, err)
+	}
+	return nil
+}
+
+// Tenant returns a copy of the store that is scoped to one tenant.
+func (s *Store) Tenant(name string) (*Store, error) {
+	if !s.layout.Tenancy {
+		return nil, fmt.Errorf("store %q: %w; leave the tenant out", s.layout.Store, ErrTenantNotSupported)
+	}
+	if err := ValidateTenant(name); err != nil {
+		return nil, err
+	}
+	scoped := *s
+	scoped.layout.Tenant = name
+	return &scoped, nil
+}
+
+func (s *Store) requireScope() error {
+	if s.layout.Unscoped() {
+		return fmt.Errorf("store %q: %w; name a tenant", s.layout.Store, ErrTenantRequired)
+	}
+	return nil
+}
