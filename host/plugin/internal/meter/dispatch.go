@@ -21,7 +21,7 @@ func findDispatcher(d decoder) *dispatcher {
 	d.reader = &ahead
 	var found dispatcher
 	var in instruction
-	for d.next(&in); in.op == opBlock && in.operand == 0; d.next(&in) {
+	for d.next(&in); in.op == opBlock && in.signature == (signature{}); d.next(&in) {
 		found.blocks++
 	}
 	if in.op != opLocalGet {

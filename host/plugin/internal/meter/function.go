@@ -2,11 +2,11 @@ package meter
 
 import "fmt"
 
-const maxFunctionSize = 8 << 20
-
 // frame is an open block, loop or if, or the function itself.
 type frame struct {
 	op         byte
+	signature  signature
+	height     int  // of the operand stack below it
 	start      int  // offset in the module
 	exits      path // the branches to its end
 	skipped    path // of an if: the way that does not enter it
@@ -20,11 +20,14 @@ type function struct {
 	out      buffer
 	frames   []frame
 	path     path
-	entered  bool // the entry's charge has been placed
-	previous [2]struct {
-		op      byte
-		operand uint32
-	} // the last two instructions, in order
+	effort   effort
+	entered  bool         // the entry's charge has been placed
+	previous [2]operation // the last two instructions, in order
+}
+
+type operation struct {
+	op      byte
+	operand uint32
 }
 
 func (m *module) rewriteCode(r *reader) {
@@ -53,17 +56,18 @@ func (m *module) rewriteCode(r *reader) {
 func (f *function) rewrite(sig signature) {
 	f.within(uint64(len(f.data)-f.pos), maxFunctionSize, "bytes in a function")
 	f.copyLocals(sig)
-	f.frames = append(f.frames, frame{op: opBlock})
+	f.frames = append(f.frames, frame{op: opBlock, signature: sig})
 	var in instruction
 	for len(f.frames) > 0 {
 		f.next(&in)
 		if f.checkLabels(&in); f.err != nil {
 			return
 		}
+		f.tally(&in)
 		f.step(&in)
-		f.previous[0] = f.previous[1]
-		f.previous[1].op, f.previous[1].operand = in.op, in.operand
+		f.previous = [2]operation{f.previous[1], {in.op, in.operand}}
 	}
+	f.spendEffort()
 }
 
 func (f *function) copyLocals(sig signature) {
@@ -90,6 +94,8 @@ func (f *function) checkLabels(in *instruction) {
 func (f *function) charge() {
 	f.out = f.module.charge(f.out)
 	f.path, f.entered = path{}, true
+	f.effort.blocks += blocksPerIf
+	f.effort.calls++
 }
 
 func (f *function) step(in *instruction) {
@@ -120,14 +126,15 @@ func (f *function) step(in *instruction) {
 
 func (f *function) open(in *instruction) {
 	f.out = f.out.raw(in.raw...)
-	opened := frame{op: in.op, start: f.pos}
+	opened := frame{op: in.op, signature: in.signature, start: f.pos}
+	opened.height = max(f.effort.height-int(in.signature.params), 0)
 	switch in.op {
 	case opIf:
 		f.path.add(in.cost)
 		opened.skipped = f.path
 	case opLoop:
 		f.charge()
-		if in.operand == 0 {
+		if in.signature == (signature{}) {
 			opened.dispatcher = findDispatcher(f.decoder)
 		}
 	}

@@ -17,6 +17,7 @@ type host struct {
 	wazero.Runtime
 	ticks  int
 	stopAt int // the tick that stops the guest; zero for none
+	onTick func()
 }
 
 func compiler() wazero.RuntimeConfig    { return wazero.NewRuntimeConfig() }
@@ -27,6 +28,9 @@ func newHost(tb testing.TB, config wazero.RuntimeConfig) *host {
 	h := &host{Runtime: wazero.NewRuntimeWithConfig(tb.Context(), config.WithDebugInfoEnabled(false))}
 	tb.Cleanup(func() { h.Close(context.WithoutCancel(tb.Context())) })
 	tick := api.GoFunc(func(context.Context, []uint64) {
+		if h.onTick != nil {
+			h.onTick()
+		}
 		if h.ticks++; h.ticks == h.stopAt {
 			panic(errStopped)
 		}

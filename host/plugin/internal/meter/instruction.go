@@ -8,15 +8,16 @@ import (
 
 // instruction is one decoded instruction.
 type instruction struct {
-	op      byte
-	misc    uint32   // the opcode after opPrefixMisc
-	operand uint32   // the index, label or i32 constant; of a block, its number of values
-	labels  []uint32 // of br_table, with the default last
-	cost    int
-	raw     []byte
+	op        byte
+	suffix    uint32    // the opcode after a prefix
+	operand   uint32    // the index, label or i32 constant
+	signature signature // of a block or a call
+	labels    []uint32  // of br_table, with the default last
+	cost      int
+	raw       []byte
 }
 
-func (in *instruction) isMisc(op uint32) bool { return in.op == opPrefixMisc && in.misc == op }
+func (in *instruction) isMisc(op uint32) bool { return in.op == opPrefixMisc && in.suffix == op }
 
 // decoder reads the instructions of one function.
 type decoder struct {
@@ -33,7 +34,7 @@ func (d *decoder) next(in *instruction) {
 	switch op := in.op; op {
 	case opUnreachable, opNop, opElse, opEnd, opReturn, opDrop, opSelect, opRefIsNull:
 	case opBlock, opLoop, opIf:
-		in.operand = d.blockType()
+		in.signature = d.blockType()
 	case opBr, opBrIf:
 		in.operand = d.u32()
 	case opBrTable:
@@ -41,10 +42,14 @@ func (d *decoder) next(in *instruction) {
 		for i := range in.labels {
 			in.labels[i] = d.u32()
 		}
-	case opCall, opRefFunc:
+	case opRefFunc:
 		in.operand = d.index(d.module.functionCount(), "function")
+	case opCall:
+		if in.operand = d.index(d.module.functionCount(), "function"); d.err == nil {
+			in.signature = d.module.types[d.module.functions[in.operand]]
+		}
 	case opCallIndirect:
-		in.operand = d.index(d.module.typeCount(), "type")
+		in.signature = d.typeUse()
 		d.index(d.module.tables, "table")
 	case opSelectTyped:
 		if d.byte() != 1 {
@@ -73,8 +78,7 @@ func (d *decoder) next(in *instruction) {
 	case opPrefixMisc:
 		d.miscOperands(in)
 	case opPrefixVector:
-		d.vectorOperands()
-		in.cost = costSlow
+		in.suffix, in.cost = d.vectorOperands(), costSlow
 	default:
 		d.otherOperands(in)
 	}
@@ -100,24 +104,28 @@ func (d *decoder) unknownInstruction(opcode string) {
 	d.failf("instruction %s is not in Wasm 2.0: build the module with later features off", opcode)
 }
 
-// blockType returns the number of values that a block takes and gives.
-func (d *decoder) blockType() uint32 {
+func (d *decoder) typeUse() signature {
+	index := d.index(d.module.typeCount(), "type")
+	if d.err != nil {
+		return signature{}
+	}
+	return d.module.types[index]
+}
+
+func (d *decoder) blockType() signature {
 	switch first := d.peek(); {
 	case first == typeEmpty:
 		d.byte()
-		return 0
+		return signature{}
 	case isShortNegative(first):
 		d.valueType()
-		return 1
+		return signature{results: 1}
 	}
-	index := d.index(d.module.typeCount(), "type")
+	sig := d.typeUse()
 	if d.err == nil && isShortNegative(d.data[d.pos-1]) {
 		d.malformed("block has a negative type index")
 	}
-	if d.err != nil {
-		return 0
-	}
-	return d.module.types[index].params + d.module.types[index].results
+	return sig
 }
 
 func (d *decoder) memoryIndex() {
@@ -136,8 +144,8 @@ func (d *decoder) memoryArgument() {
 }
 
 func (d *decoder) miscOperands(in *instruction) {
-	in.misc, in.cost = d.u32(), costSlow
-	switch op := in.misc; op {
+	in.suffix, in.cost = d.u32(), costSlow
+	switch op := in.suffix; op {
 	case miscMemoryInit:
 		in.operand = d.index(maxSegments, "data")
 		d.memoryIndex()
@@ -160,7 +168,8 @@ func (d *decoder) miscOperands(in *instruction) {
 	}
 }
 
-func (d *decoder) vectorOperands() {
+// vectorOperands reads the rest of a SIMD instruction and returns its opcode.
+func (d *decoder) vectorOperands() uint32 {
 	start := d.pos
 	op := d.u32()
 	switch {
@@ -182,4 +191,5 @@ func (d *decoder) vectorOperands() {
 	case op > vectorLastRelaxed, slices.Contains(vectorGaps, op):
 		d.unknownInstruction(fmt.Sprintf("0xfd %#02x", op))
 	}
+	return op
 }

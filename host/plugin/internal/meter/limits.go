@@ -1,5 +1,7 @@
 package meter
 
+import "time"
+
 // MaxModuleSize is the size in bytes of the largest module that Rewrite takes.
 const MaxModuleSize = 64 << 20
 
@@ -20,7 +22,15 @@ const (
 	// element segments together.
 	maxTableEntries = 1 << 20
 
-	maxLocals = 50_000 // of one function, with its parameters
+	maxLocals       = 10_000 // of one function, with its parameters
+	maxFunctionSize = 4 << 20
+)
+
+// Limits on the time that wazero would take to compile, on one core. It is
+// estimated from the code alone, so every machine gives the same answer.
+const (
+	maxFunctionEffort = 10 * time.Second
+	maxModuleEffort   = 90 * time.Second
 )
 
 // within reports whether n keeps to limit, and fails r if not.

@@ -38,6 +38,7 @@ type module struct {
 	importedFunctions uint32
 	mutableGlobals    uint32
 	tableEntries      uint64
+	codeEffort        float64         // nanoseconds to compile the functions read so far
 	declared          map[uint32]bool // functions that ref.func may name
 	names             names
 

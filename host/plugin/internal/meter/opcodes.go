@@ -25,6 +25,7 @@ const (
 	opTableGet     = 0x25
 	opTableSet     = 0x26
 	opFirstLoad    = 0x28
+	opFirstStore   = 0x36
 	opLastStore    = 0x3e
 	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
@@ -73,7 +74,9 @@ const (
 	vectorShuffle         = 0x0d
 	vectorFirstLane       = 0x15
 	vectorLastLane        = 0x22
+	vectorBitselect       = 0x52
 	vectorFirstMemoryLane = 0x54
+	vectorFirstStoreLane  = 0x58
 	vectorLastMemoryLane  = 0x5b
 	vectorLoad32Zero      = 0x5c
 	vectorLoad64Zero      = 0x5d

@@ -1,0 +1,111 @@
+package meter
+
+import (
+	"fmt"
+	"time"
+)
+
+// effort counts what makes a function slow to compile. wazero cannot be
+// interrupted while it compiles, and its time and memory grow with the square
+// of a function's branches and the cube of its live values: 100 KB can take it
+// minutes and gigabytes.
+type effort struct {
+	instructions int
+	slow         int // instructions with a check of their own, and br_table targets
+	calls        int
+	passed       int // arguments and results of calls
+	blocks       int // basic blocks, roughly
+	height       int // of the operand stack, now
+	maxHeight    int
+}
+
+// What each construct becomes in the compiler.
+const (
+	blocksPerBranch = 2 // loop and br_if
+	blocksPerIf     = 3
+	targetsPerBlock = 4 // of a br_table
+	slowPerIndirect = 4 // call_indirect has several checks
+)
+
+// tally records an instruction, before the function's frames change for it.
+func (f *function) tally(in *instruction) {
+	e := &f.effort
+	e.instructions++
+	if in.cost > costSimple {
+		e.slow++
+	}
+	switch in.op {
+	case opBlock:
+		e.blocks++
+	case opLoop, opBrIf:
+		e.blocks += blocksPerBranch
+	case opIf:
+		e.blocks += blocksPerIf
+	case opBrTable:
+		e.slow += len(in.labels)
+		e.blocks += 1 + len(in.labels)/targetsPerBlock
+	case opCallIndirect:
+		e.slow += slowPerIndirect
+		fallthrough
+	case opCall:
+		e.calls++
+		e.passed += int(in.signature.params + in.signature.results)
+	case opPrefixMisc, opMemoryGrow:
+		e.calls++
+		if in.isMisc(miscMemoryFill) || in.isMisc(miscTableFill) {
+			e.blocks += blocksPerIf
+		}
+	}
+
+	switch top := &f.frames[len(f.frames)-1]; in.op {
+	case opElse:
+		e.height = top.height + int(top.signature.params)
+	case opEnd:
+		e.height = top.height + int(top.signature.results)
+	default: // unreachable code may pop what is not there
+		e.height = max(e.height+in.stackChange(), top.height)
+	}
+	e.maxHeight = max(e.maxHeight, e.height)
+}
+
+// nanoseconds estimates the time to compile the function. The factors are
+// fitted to wazero v1.12.0; BenchmarkLargestAccepted shows how well they hold.
+func (f *function) nanoseconds() float64 {
+	e := f.effort
+	blocks, slow := float64(e.blocks), float64(e.slow)
+	values := float64(f.locals) + float64(e.maxHeight)
+	reloads := float64(e.calls) * float64(f.module.mutableGlobals+1)
+	return 300*float64(e.instructions) + 8000*slow + 1000*float64(e.calls+e.passed) + 250*reloads +
+		5*blocks*(blocks+slow) + 60*values*values + (400+values)*values*blocks
+}
+
+// spendEffort adds a finished function to the module's estimate.
+func (f *function) spendEffort() {
+	estimate := f.nanoseconds()
+	if estimate > float64(maxFunctionEffort) {
+		f.failf("too complex: with %d instructions, %d basic blocks and %d locals it would take over %v to compile: "+
+			"build with optimisation, or split the function", f.effort.instructions, f.effort.blocks, f.locals, maxFunctionEffort)
+	}
+	f.module.codeEffort += estimate
+	if err := f.module.checkEffort(); err != nil {
+		f.fail(err)
+	}
+}
+
+// effort estimates the time to compile the module, as far as it has been read.
+// For each function wazero goes through all globals and types.
+func (m *module) effort() time.Duration {
+	helpers := float64(len(m.added.helpers))
+	globals := float64(m.globals) + float64(len(m.added.references))
+	perFunction := 10_000 + 60*globals + 12*float64(m.typeCount())
+	perHelper := 300_000 + perFunction + 2500*float64(m.mutableGlobals)
+	return time.Duration(m.codeEffort + float64(m.definedFunctions())*perFunction + helpers*perHelper)
+}
+
+func (m *module) checkEffort() error {
+	if m.effort() > maxModuleEffort {
+		return fmt.Errorf("module is too complex: it would take over %v to compile: build with optimisation, or drop dependencies",
+			maxModuleEffort)
+	}
+	return nil
+}
