@@ -98,7 +98,7 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 // Time is in UTC.
 func (e *Event) ParseFrame(frame []byte) error {
 	var seconds, nanos uint64
-	f := fields{rest: frame}
+	f := fieldsSharingText(frame, tagEventData)
 	for f.next() {
 		switch f.tag {
 		case tagEventID:

@@ -61,6 +61,20 @@ type fields struct {
 	tag   byte
 	value []byte
 	err   error
+
+	end    int    // of value, within the frame
+	shared string // a copy of the frame's start, of which text returns parts
+}
+
+// fieldsSharingText walks a frame whose text before the first field with
+// bulkTag takes one allocation in all. Allocations are most of what a Go guest
+// spends on an event.
+func fieldsSharingText(frame []byte, bulkTag byte) fields {
+	scan, end := fields{rest: frame}, 0
+	for scan.next() && scan.tag != bulkTag {
+		end = scan.end
+	}
+	return fields{rest: frame, shared: string(frame[:end])}
 }
 
 func (f *fields) next() bool {
@@ -77,10 +91,16 @@ func (f *fields) next() bool {
 		return false
 	}
 	f.tag, f.value, f.rest = f.rest[0], f.rest[fieldHeaderSize:end:end], f.rest[end:]
+	f.end += int(end)
 	return true
 }
 
-func (f *fields) text() string { return string(f.value) }
+func (f *fields) text() string {
+	if f.end <= len(f.shared) {
+		return f.shared[f.end-len(f.value) : f.end]
+	}
+	return string(f.value)
+}
 
 func (f *fields) number() uint64 {
 	if len(f.value) != numberSize {
@@ -92,10 +112,9 @@ func (f *fields) number() uint64 {
 
 func (f *fields) pair() (key, value string) {
 	if len(f.value) >= keyLengthSize {
-		both := f.value[keyLengthSize:]
+		both := f.text()[keyLengthSize:]
 		if split := binary.LittleEndian.Uint32(f.value); uint64(split) <= uint64(len(both)) {
-			text := string(both)
-			return text[:split], text[split:]
+			return both[:split], both[split:]
 		}
 	}
 	f.err = errBadPair

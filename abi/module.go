@@ -1,6 +1,9 @@
 package abi
 
-import "strconv"
+import (
+	"context"
+	"strconv"
+)
 
 // The exports of a guest.
 const (
@@ -49,6 +52,10 @@ type Imports interface {
 	// [*ImportError].
 	Call(name Import, request []byte) (reply []byte, err error)
 }
+
+// Guest is [ExportHandle] as a Go function: it handles the event in frame, which
+// it owns, with the help of host.
+type Guest func(ctx context.Context, host Imports, frame []byte) Status
 
 // Status is what handle returns. Any other number is a fault.
 type Status int32

@@ -1,0 +1,50 @@
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	defaultMemory  = 128 << 20
+
+	pageSize  = 64 << 10
+	maxMemory = 4 << 30 // all that a 32-bit guest can address
+)
+
+// Config holds a plugin's limits. The zero value is ready to use.
+type Config struct {
+	// Timeout limits each call, and the start of each instance. Default 10s.
+	Timeout time.Duration
+	// Memory limits each instance's linear memory, in bytes, from 64 KiB to
+	// 4 GiB. Default 128 MiB.
+	Memory int64
+	// Concurrency is the most instances, and so the most calls at once.
+	// Default 1.
+	Concurrency int
+	// CacheDir keeps compiled code between runs. The host runs what it finds
+	// there, so only its own user may write to it. Default: no disk cache.
+	CacheDir string
+	// Logger receives the guest's log lines, output and stacks. Default
+	// slog.Default().
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.Concurrency = cmp.Or(c.Concurrency, 1)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch {
+	case c.Timeout < 0:
+		return c, fmt.Errorf("timeout is %v; it must be positive", c.Timeout)
+	case c.Memory < pageSize || c.Memory > maxMemory:
+		return c, fmt.Errorf("memory is %d bytes; it must be from 64 KiB to 4 GiB", c.Memory)
+	case c.Concurrency < 0:
+		return c, fmt.Errorf("concurrency is %d; it must be at least 1", c.Concurrency)
+	}
+	return c, nil
+}

@@ -1,0 +1,79 @@
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// wazero exports neither its traps nor its stack traces, except as text.
+const (
+	wazeroStartPrefix   = "start "
+	wazeroStackOverflow = "stack overflow"
+	wazeroTraceHeading  = "\nwasm stack trace:\n"
+)
+
+// fail explains the error with which a call into the guest ended, and logs the
+// stack of a fault.
+func (in *instance) fail(err error) *abi.Failure {
+	if cause := in.watch.cause; cause != nil && !errors.Is(cause, errTimeLimit) {
+		return &abi.Failure{Reason: "the guest was stopped: " + cause.Error(), Cause: cause}
+	}
+	crash := in.stderr.takeCrash()
+	fault, reason := in.diagnose(err, crashMessage(crash))
+	failure := &abi.Failure{Reason: printable(reason, maxReasonSize), Fault: fault}
+	_, trace, _ := strings.Cut(err.Error(), wazeroTraceHeading)
+	in.call.log.writeStack(&in.call, failure, cmp.Or(crash, trace))
+	return failure
+}
+
+// failInstantiation tells a start function that broke from a module that could
+// not be put together.
+func (in *instance) failInstantiation(err error) error {
+	if _, exited := errors.AsType[*sys.ExitError](err); exited || strings.HasPrefix(err.Error(), wazeroStartPrefix) {
+		return in.fail(err)
+	}
+	return fmt.Errorf("%s; a module may import only functions, and its data must fit its initial memory",
+		printable(err.Error(), maxReasonSize))
+}
+
+func (in *instance) diagnose(err error, crashMessage string) (abi.Fault, string) {
+	overMemory := func() string {
+		return fmt.Sprintf("the memory limit of %s; raise memory, or hold less at once", byteSize(in.memory.limit))
+	}
+	timedOut := in.watch.cause != nil
+	trap := rootCause(err).Error()
+	switch {
+	case timedOut && in.memory.refused:
+		return abi.FaultMemory, fmt.Sprintf("ran past the time limit of %v after it hit %s", in.watch.limit, overMemory())
+	case timedOut:
+		return abi.FaultTimeout, fmt.Sprintf("ran past the time limit of %v; raise timeout, or do less in one call", in.watch.limit)
+	case in.memory.refused:
+		return abi.FaultMemory, "hit " + overMemory()
+	case errors.Is(err, errStackLimit), trap == wazeroStackOverflow:
+		return abi.FaultStack, fmt.Sprintf("hit the call stack limit of %s; look for endless recursion", byteSize(maxCallStack))
+	case crashMessage != "":
+		return abi.FaultPanic, crashMessage
+	}
+
+	fault, reason := abi.FaultTrap, "trap: "+trap
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		fault, reason = abi.FaultExit, fmt.Sprintf("exited with code %d; a guest must return instead", exit.ExitCode())
+	}
+	if last := in.call.explanation.Reason; last != "" {
+		reason = last + " (" + reason + ")"
+	}
+	return fault, reason
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+var errNoHandler = errors.New("the module registered no handler; in Go, call sdk.Handle or sdk.On in func init, because main is never run")
+
+// instance is one running copy of a module.
+type instance struct {
+	// self is the context of every call into the guest. It leads host functions
+	// back here, and is made once so that a call allocates nothing.
+	self   context.Context
+	module api.Module
+	handle api.Function
+	memory *memory
+	slot   [1]uint64 // handle's argument and result
+
+	call           call
+	watch          watchdog
+	stack          callStack
+	stdout, stderr output
+	frame          []byte // the event, in a buffer that is reused
+	pending        []byte // what the read import gives
+	noHandler      bool   // the guest's last word through the ready import
+}
+
+type instanceKey struct{}
+
+func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
+
+func startInstance(ctx, life context.Context, mod *module, cfg Config, log *guestLog) (runner, error) {
+	mem, err := newMemory(mod.initialMemory, cfg.Memory)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{memory: mem, call: call{log: log}, watch: watchdog{limit: cfg.Timeout, life: life}}
+	in.self = context.WithValue(context.Background(), instanceKey{}, in)
+	in.stdout = output{name: "stdout", call: &in.call, watch: &in.watch}
+	in.stderr = output{name: "stderr", call: &in.call, watch: &in.watch, holdsCrash: true}
+
+	in.begin(ctx, nil)
+	if err = in.initialize(mod); err != nil {
+		err = fmt.Errorf("the module failed to start: %w", err)
+	} else if in.noHandler {
+		err = errNoHandler
+	}
+	in.end()
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// initialize runs the module's start function and its _initialize.
+func (in *instance) initialize(mod *module) (err error) {
+	config := wazero.NewModuleConfig().
+		WithName("").
+		WithStartFunctions().
+		WithStdout(&in.stdout).
+		WithStderr(&in.stderr).
+		WithRandSource(randomSource{&in.watch}).
+		WithSysWalltime().
+		WithSysNanotime().
+		WithNanosleep(in.watch.sleep).
+		WithOsyield(runtime.Gosched)
+	in.module, err = mod.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.self, in.memory), mod.code, config)
+	if err != nil {
+		return in.failInstantiation(err)
+	}
+	if initialize := in.module.ExportedFunction(abi.ExportInitialize); initialize != nil {
+		in.stack = callStackOf(initialize)
+		if err := initialize.CallWithStack(in.self, nil); err != nil {
+			return in.fail(err)
+		}
+	}
+	in.handle = in.module.ExportedFunction(abi.ExportHandle)
+	in.stack = callStackOf(in.handle)
+	return nil
+}
+
+func (in *instance) run(ctx context.Context, ev *abi.Event) (failure *abi.Failure, intact bool) {
+	in.frame = ev.AppendFrame(in.frame[:0])
+	in.pending = in.frame
+	in.slot[0] = uint64(len(in.frame))
+	in.begin(ctx, ev)
+	if err := in.handle.CallWithStack(in.self, in.slot[:]); err != nil {
+		failure = in.fail(err)
+	} else {
+		failure, intact = in.call.result(abi.Status(api.DecodeI32(in.slot[0])))
+	}
+	in.end()
+	return failure, intact
+}
+
+func (in *instance) begin(ctx context.Context, ev *abi.Event) {
+	in.call = call{ctx: ctx, event: ev, log: in.call.log}
+	in.memory.refused = false
+	in.watch.arm(ctx)
+}
+
+func (in *instance) end() {
+	in.stdout.flush()
+	in.stderr.flush()
+	in.call.end()
+	in.watch.ctx = nil
+}
+
+func (in *instance) close() {
+	if in.module != nil {
+		// Closing fails only on an open file, and a guest has none.
+		_ = in.module.Close(in.self)
+	}
+	in.memory.release()
+}

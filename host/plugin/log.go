@@ -1,0 +1,94 @@
+package plugin
+
+import (
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+const (
+	maxLineSize       = 4 << 10 // a message together with its attributes
+	maxAttrs          = 32
+	maxLinesPerCall   = 200
+	maxLinesPerSecond = 1000
+
+	maxStackSize  = 16 << 10
+	stackBurst    = 3
+	stackInterval = time.Minute
+
+	dropReportInterval = 10 * time.Second
+)
+
+// guestLog is the way into the host's log for all instances of one plugin, and
+// holds the budgets that they share.
+type guestLog struct {
+	logger      *slog.Logger
+	lines       *rate.Limiter
+	stacks      *rate.Limiter
+	dropReports *rate.Limiter
+	dropped     atomic.Int64 // lines, since the last report
+}
+
+func newGuestLog(logger *slog.Logger) *guestLog {
+	return &guestLog{
+		logger:      logger,
+		lines:       rate.NewLimiter(maxLinesPerSecond, maxLinesPerSecond),
+		stacks:      rate.NewLimiter(rate.Every(stackInterval), stackBurst),
+		dropReports: rate.NewLimiter(rate.Every(dropReportInterval), 1),
+	}
+}
+
+func (l *guestLog) write(c *call, level slog.Level, message string, attrs ...slog.Attr) {
+	if c.event != nil {
+		attrs = append([]slog.Attr{slog.Uint64("seq", c.event.Sequence)}, attrs...)
+	}
+	l.logger.LogAttrs(c.ctx, level, message, attrs...)
+}
+
+// writeStack logs where a guest broke, unless it has done so too often of late.
+func (l *guestLog) writeStack(c *call, failure *abi.Failure, stack string) {
+	if stack == "" || !l.stacks.Allow() {
+		return
+	}
+	l.write(c, slog.LevelError, "guest fault",
+		slog.String("fault", string(failure.Fault)),
+		slog.String("reason", failure.Reason),
+		slog.String("stack", printableLines(stack, maxStackSize)))
+}
+
+func (l *guestLog) reportDroppedSometimes() {
+	if l.dropped.Load() > 0 && l.dropReports.Allow() {
+		l.reportDropped()
+	}
+}
+
+func (l *guestLog) reportDropped() {
+	if lines := l.dropped.Swap(0); lines > 0 {
+		l.logger.Warn("dropped guest log lines over the limit; log less", "lines", lines,
+			"limit_per_call", maxLinesPerCall, "limit_per_second", maxLinesPerSecond)
+	}
+}
+
+func slogLevel(level abi.Level) slog.Level {
+	return slog.Level(min(max(level, abi.LevelDebug), abi.LevelError))
+}
+
+// guestAttrs groups as many pairs as fit into room bytes. The group keeps a
+// guest from forging the host's own keys.
+func guestAttrs(pairs []abi.Pair, room int) slog.Attr {
+	var attrs []slog.Attr
+	for _, pair := range pairs[:min(len(pairs), maxAttrs)] {
+		if room <= 0 {
+			break
+		}
+		key := printable(pair.Key, room)
+		value := printable(pair.Value, room-len(key))
+		room -= len(key) + len(value)
+		attrs = append(attrs, slog.String(key, value))
+	}
+	return slog.GroupAttrs("guest", attrs...)
+}

@@ -1,0 +1,57 @@
+package plugin
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+// largestMemory is a page short of 4 GiB, at which wazero's 32-bit sizes wrap.
+const largestMemory = min(maxMemory-pageSize, math.MaxInt)
+
+// memory is an instance's linear memory. The limit is enforced here and not by
+// wazero, so that a refusal can be named as the fault, and so that plugins with
+// different limits can share a compilation.
+type memory struct {
+	region
+	limit   int64
+	refused bool // the guest asked for more than the limit during this call
+}
+
+func newMemory(initial, limit int64) (*memory, error) {
+	if initial > min(limit, largestMemory) {
+		return nil, fmt.Errorf("the module starts with %s of memory, over the memory limit of %s; raise memory",
+			byteSize(initial), byteSize(limit))
+	}
+	space, err := reserve(int(min(limit, largestMemory)))
+	if err != nil {
+		return nil, fmt.Errorf("cannot reserve %s for an instance: %w; lower memory or concurrency", byteSize(limit), err)
+	}
+	// wazero cannot take a refusal of the first pages, so get them beforehand.
+	if _, err := space.grow(int(initial)); err != nil {
+		space.release()
+		return nil, fmt.Errorf("cannot allocate %s for an instance: %w; lower concurrency", byteSize(initial), err)
+	}
+	return &memory{region: space, limit: limit}, nil
+}
+
+// Allocate implements experimental.MemoryAllocator for the one memory that a
+// module may have.
+func (m *memory) Allocate(_, _ uint64) experimental.LinearMemory { return m }
+
+// Reallocate implements experimental.LinearMemory. Its nil makes memory.grow
+// return -1.
+func (m *memory) Reallocate(size uint64) []byte {
+	if size <= uint64(min(m.limit, largestMemory)) {
+		if grown, err := m.grow(int(size)); err == nil {
+			return grown
+		}
+	}
+	m.refused = true
+	return nil
+}
+
+// Free implements experimental.LinearMemory. It leaves the work to the
+// instance, because wazero does not call it after a failed start.
+func (m *memory) Free() {}

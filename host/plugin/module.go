@@ -1,0 +1,179 @@
+package plugin
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/plugin/internal/diskcache"
+	"github.com/rita-host/rita-host/host/plugin/internal/meter"
+)
+
+// modules holds the compilations that plugins of this process are using.
+var modules = struct {
+	sync.Mutex
+	byKey map[moduleKey]*module
+}{byKey: map[moduleKey]*module{}}
+
+type moduleKey struct{ digest, cacheDir string }
+
+// module is a checked compilation, shared by the plugins loaded from its bytes.
+type module struct {
+	key   moduleKey
+	users int           // guarded by modules
+	turn  chan struct{} // a lock on what follows, for which a context can stop waiting
+
+	cache         wazero.CompilationCache // nil without a disk cache
+	runtime       wazero.Runtime          // nil until compiled
+	code          wazero.CompiledModule
+	initialMemory int64
+}
+
+// acquireModule returns the compilation of wasm, which must be released.
+func acquireModule(ctx context.Context, wasm []byte, cfg Config) (*module, error) {
+	if err := checkHeader(wasm); err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(wasm)
+	key := moduleKey{hex.EncodeToString(sum[:]), cfg.CacheDir}
+
+	modules.Lock()
+	m := modules.byKey[key]
+	if m == nil {
+		m = &module{key: key, turn: make(chan struct{}, 1)}
+		modules.byKey[key] = m
+	}
+	m.users++
+	modules.Unlock()
+
+	if err := m.prepare(ctx, wasm, cfg); err != nil {
+		return nil, errors.Join(err, m.release())
+	}
+	return m, nil
+}
+
+func (m *module) release() error {
+	modules.Lock()
+	m.users--
+	last := m.users == 0
+	if last {
+		delete(modules.byKey, m.key)
+	}
+	modules.Unlock()
+	if !last {
+		return nil
+	}
+	return m.discard()
+}
+
+// prepare compiles the module unless another load has. A failure is not kept:
+// it may be only that of this load's context.
+func (m *module) prepare(ctx context.Context, wasm []byte, cfg Config) error {
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if m.runtime != nil {
+		return nil
+	}
+	metered, err := meter.Rewrite(wasm)
+	if err != nil {
+		return err
+	}
+	if err := m.compile(ctx, metered, cfg); err != nil {
+		return err
+	}
+	if err := m.link(ctx); err != nil {
+		return errors.Join(err, m.discard())
+	}
+	m.initialMemory = int64(m.code.ExportedMemories()[abi.ExportMemory].Min()) * pageSize
+	return nil
+}
+
+// compile goes through the disk cache if it can. Trouble with the cache costs
+// time, never the load.
+func (m *module) compile(ctx context.Context, metered []byte, cfg Config) error {
+	var cacheErr error
+	if cfg.CacheDir != "" {
+		cacheErr = m.compileCached(ctx, metered, cfg)
+	}
+	if m.runtime == nil {
+		if err := m.compileWith(ctx, metered, wazero.NewRuntimeConfig()); err != nil {
+			return err
+		}
+	}
+	if cacheErr != nil {
+		cfg.Logger.Warn("cannot use the compile cache, so loading is slower; make its directory writable",
+			"dir", cfg.CacheDir, "error", cacheErr)
+	}
+	return nil
+}
+
+func (m *module) compileCached(ctx context.Context, metered []byte, cfg Config) error {
+	entry, err := diskcache.Open(cfg.CacheDir, fmt.Sprint(m.key.digest, "-", meter.Version))
+	if err != nil {
+		return err
+	}
+	if entry.Damaged {
+		cfg.Logger.Warn("rebuilding a damaged entry of the compile cache", "dir", entry.Dir)
+	}
+	cache, err := wazero.NewCompilationCacheWithDir(entry.Dir)
+	if err != nil {
+		return err
+	}
+	m.cache = cache
+	if err := m.compileWith(ctx, metered, wazero.NewRuntimeConfig().WithCompilationCache(cache)); err != nil {
+		return errors.Join(err, entry.Remove())
+	}
+	return entry.Seal()
+}
+
+func (m *module) compileWith(ctx context.Context, metered []byte, config wazero.RuntimeConfig) (err error) {
+	// DWARF describes the code as it was before metering.
+	m.runtime = wazero.NewRuntimeWithConfig(ctx, config.WithDebugInfoEnabled(false))
+	// With a single worker wazero would ignore the end of ctx.
+	workers := max(2, runtime.GOMAXPROCS(0))
+	m.code, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, workers), metered)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	default:
+		err = fmt.Errorf("invalid Wasm module: %s; build or copy it again", printable(err.Error(), maxReasonSize))
+	}
+	return errors.Join(err, m.discard())
+}
+
+func (m *module) link(ctx context.Context) error {
+	offered, err := offeredModules()
+	if err != nil {
+		return err
+	}
+	if err := checkContract(m.code, offered); err != nil {
+		return err
+	}
+	return offered.link(ctx, m.runtime, m.code)
+}
+
+func (m *module) discard() (err error) {
+	ctx := context.Background()
+	if m.runtime != nil {
+		err = m.runtime.Close(ctx)
+	}
+	if m.cache != nil {
+		err = errors.Join(err, m.cache.Close(ctx))
+	}
+	m.cache, m.runtime, m.code = nil, nil, nil
+	return err
+}

@@ -1,0 +1,78 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// Native makes a plugin of a Go function that stands in for a module, so that a
+// test harness can run a handler under a debugger against the real imports.
+// There is no sandbox: Timeout and Memory do not apply, nothing can stop the
+// function, and the digest is empty.
+func Native(guest abi.Guest, cfg Config) (*Plugin, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	log := newGuestLog(cfg.Logger)
+	return newPlugin(cfg, log, func() error { return nil }, func(_, _ context.Context) (runner, error) {
+		return nativeRunner{guest, log}, nil
+	}), nil
+}
+
+type nativeRunner struct {
+	guest abi.Guest
+	log   *guestLog
+}
+
+func (n nativeRunner) run(ctx context.Context, ev *abi.Event) (failure *abi.Failure, intact bool) {
+	host := &nativeImports{call: call{ctx: ctx, event: ev, log: n.log}}
+	status, panicked, stack := n.runGuest(ctx, host, ev)
+
+	host.mu.Lock()
+	defer host.mu.Unlock()
+	defer host.call.end()
+	host.ended = true
+	if panicked != nil {
+		n.log.writeStack(&host.call, panicked, stack)
+		return panicked, false
+	}
+	return host.call.result(status)
+}
+
+func (n nativeRunner) runGuest(ctx context.Context, host abi.Imports, ev *abi.Event) (status abi.Status, panicked *abi.Failure, stack string) {
+	defer func() {
+		if value := recover(); value != nil {
+			panicked = &abi.Failure{Reason: printable(goPanic+fmt.Sprint(value), maxReasonSize), Fault: abi.FaultPanic}
+			stack = string(debug.Stack())
+		}
+	}()
+	return n.guest(ctx, host, ev.AppendFrame(nil)), nil, ""
+}
+
+func (nativeRunner) close() {}
+
+// nativeImports serves a guest whose goroutines, unlike those in Wasm, run in
+// parallel and may outlive the call.
+type nativeImports struct {
+	mu    sync.Mutex
+	call  call
+	ended bool
+}
+
+func (n *nativeImports) Call(name abi.Import, request []byte) ([]byte, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ended {
+		return nil, &abi.ImportError{Code: abi.CodeInvalid, Message: "the handler has returned; wait for its goroutines first"}
+	}
+	reply, err := n.call.runImport(name, request)
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}

@@ -1,0 +1,68 @@
+package plugin
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+)
+
+const (
+	// maxWASICount bounds the buffers, subscriptions and path bytes of one WASI
+	// call. wazero walks through those with no chance to check the watchdog.
+	maxWASICount = 4096
+	wasiEINVAL   = 28
+)
+
+// wasiFuncs takes wazero's WASI functions out of their module, to offer them
+// under the watchdog.
+func wasiFuncs() (map[string]*hostFunc, error) {
+	ctx := context.Background()
+	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
+	defer runtime.Close(ctx)
+	wasi, err := wasi_snapshot_preview1.NewBuilder(runtime).Compile(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot offer WASI: %w", err)
+	}
+	funcs := map[string]*hostFunc{}
+	for name, definition := range wasi.ExportedFunctions() {
+		inner, ok := definition.GoFunction().(api.GoModuleFunction)
+		if !ok {
+			return nil, fmt.Errorf("cannot offer WASI: this version of wazero implements %s as a %T", name, definition.GoFunction())
+		}
+		counts := countParams(definition.ParamNames())
+		funcs[name] = &hostFunc{signatureOf(definition), func(in *instance, guest api.Module, stack []uint64) {
+			for _, param := range counts {
+				if api.DecodeU32(stack[param]) > maxWASICount {
+					stack[0] = wasiEINVAL
+					return
+				}
+			}
+			inner.Call(in.self, guest, stack)
+		}}
+	}
+	return funcs, nil
+}
+
+// countParams finds the parameters to which maxWASICount applies.
+func countParams(names []string) []int {
+	var found []int
+	for i, name := range names {
+		if name == "iovs_len" || name == "nsubscriptions" || strings.HasSuffix(name, "path_len") {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// randomSource gives the system's randomness in short reads.
+type randomSource struct{ watch *watchdog }
+
+func (r randomSource) Read(buffer []byte) (int, error) {
+	r.watch.check()
+	return rand.Read(buffer[:min(len(buffer), hostChunkSize)])
+}
