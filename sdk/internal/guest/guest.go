@@ -1,0 +1,93 @@
+// Package guest is the part of the SDK that faces the host: it keeps the routes
+// and answers deliveries, the same way in Wasm and under the test harness.
+package guest
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// maxReasonSize keeps a huge error from being refused whole. The host cuts
+// reasons shorter still.
+const maxReasonSize = 4 << 10
+
+// Handler is sdk.Handler.
+type Handler = func(context.Context, *abi.Event) error
+
+// Router picks the handler for an event.
+type Router struct {
+	byType   map[string]Handler
+	fallback Handler
+}
+
+// Routes is what the program has registered. It is written only during init.
+var Routes Router
+
+// Add routes one event type.
+func (r *Router) Add(eventType string, handler Handler) {
+	switch {
+	case eventType == "":
+		panic("sdk: the event type is empty; name one, or use sdk.Handle for all types")
+	case handler == nil:
+		panic("sdk: the handler for " + eventType + " is nil")
+	case r.byType[eventType] != nil:
+		panic("sdk: " + eventType + " has two handlers; register one for each event type")
+	case r.byType == nil:
+		r.byType = map[string]Handler{}
+	}
+	r.byType[eventType] = handler
+}
+
+// SetFallback routes all types that Add does not.
+func (r *Router) SetFallback(handler Handler) {
+	switch {
+	case handler == nil:
+		panic("sdk: the handler is nil")
+	case r.fallback != nil:
+		panic("sdk: Handle was called twice; call it once, and use sdk.On to route by event type")
+	}
+	r.fallback = handler
+}
+
+// Len counts the handlers.
+func (r *Router) Len() int {
+	if r.fallback != nil {
+		return len(r.byType) + 1
+	}
+	return len(r.byType)
+}
+
+// Serve handles the event in frame, and explains a failure to the host in ctx.
+func (r *Router) Serve(ctx context.Context, frame []byte) abi.Status {
+	err := r.dispatch(ctx, frame)
+	if err != nil {
+		explain(ctx, err)
+	}
+	return abi.StatusOf(err)
+}
+
+func (r *Router) dispatch(ctx context.Context, frame []byte) error {
+	ev := new(abi.Event)
+	if err := ev.ParseFrame(frame); err != nil {
+		return err
+	}
+	if handler := r.byType[ev.Type]; handler != nil {
+		return handler(ctx, ev)
+	}
+	if r.fallback != nil {
+		return r.fallback(ctx, ev)
+	}
+	return &abi.Failure{Reason: "no handler for event type " + ev.Type, Cause: abi.ErrUnprocessable}
+}
+
+func explain(ctx context.Context, err error) {
+	reason := err.Error()
+	explanation := abi.Explanation{Reason: reason[:min(len(reason), maxReasonSize)]}
+	if failure, ok := errors.AsType[*abi.Failure](err); ok {
+		explanation.Delay = failure.Delay
+	}
+	// The status stands with or without its explanation.
+	_, _ = Call(ctx, abi.ImportExplain, explanation.AppendFrame(nil))
+}

@@ -1,0 +1,71 @@
+// Package sdk is what an event handler written in Go imports.
+//
+// A handler is a main package that registers its functions in init, because
+// main is never run:
+//
+//	func init() { sdk.Handle(notify) }
+//	func main() {}
+//
+// Build it with
+//
+//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared
+//
+// and test it with package sdktest.
+package sdk
+
+import (
+	"context"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/sdk/internal/guest"
+)
+
+// Event is one delivery of an event.
+type Event = abi.Event
+
+// ErrUnprocessable marks an event that no retry would help. A handler that
+// returns it, or an error that wraps it, has the event Termed.
+var ErrUnprocessable = abi.ErrUnprocessable
+
+// Handler settles an event by its result: nil is an Ack, [ErrUnprocessable] a
+// Term, and any other error, or a panic, a Nak. The error's text is the reason.
+//
+// ctx carries the way to the host: pass it to the functions of this package.
+type Handler = func(ctx context.Context, ev *Event) error
+
+// Handle registers the handler of all events whose type has no handler of its
+// own. Without it, such events are Termed. Call it in init, at most once.
+func Handle(handler Handler) {
+	guest.Routes.SetFallback(handler)
+	reportHandlers()
+}
+
+// HandleType registers the handler of one event type. Call it in init, at most
+// once for each type.
+func HandleType(eventType string, handler Handler) {
+	guest.Routes.Add(eventType, handler)
+	reportHandlers()
+}
+
+// On is [HandleType] for a handler that takes the event's data decoded by
+// [abi.Event.Decode]. An event that does not decode is Termed.
+func On[T any](eventType string, handler func(ctx context.Context, ev *Event, data T) error) {
+	HandleType(eventType, func(ctx context.Context, ev *Event) error {
+		var data T
+		if err := ev.Decode(&data); err != nil {
+			return err
+		}
+		return handler(ctx, ev, data)
+	})
+}
+
+// RetryAfter wraps err so that the next attempt comes after delay, in place of
+// the reactor's backoff. It returns nil for nil, and [ErrUnprocessable] is still
+// a Term. The host waits at most 24 hours.
+func RetryAfter(err error, delay time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &abi.Failure{Reason: err.Error(), Delay: delay, Cause: err}
+}

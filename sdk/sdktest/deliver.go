@@ -1,0 +1,108 @@
+package sdktest
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+// The ways in which an event is settled.
+const (
+	Ack  = abi.Ack
+	Nak  = abi.Nak
+	Term = abi.Term
+)
+
+// Result is the outcome of one delivery.
+type Result struct {
+	// Status is Ack, Nak or Term.
+	Status abi.Status
+	// Reason says why, for a Nak or Term.
+	Reason string
+	// Delay is the wait that the handler asked for with its Nak.
+	Delay time.Duration
+	// Fault is empty unless the handler broke, as by a panic or a timeout.
+	Fault abi.Fault
+	// Logs holds what reached the host's log since the last delivery: the
+	// handler's lines at all levels, the stack of a fault and, in the sandbox,
+	// stdout and stderr.
+	Logs []Log
+}
+
+// Plugin is the handler under test. It takes one delivery at a time.
+type Plugin struct {
+	t         *testing.T
+	plugin    *plugin.Plugin
+	logs      *recorder
+	sandboxed bool
+
+	mu       sync.Mutex
+	sequence uint64
+}
+
+// Sandboxed says whether this is the Wasm run, in which limits apply.
+func (p *Plugin) Sandboxed() bool { return p.sandboxed }
+
+// Deliver hands the handler one event. Fields left zero are filled in as a store
+// named "test" would: the next Sequence, an ID, the Entity "test.1", the
+// Subject, the present Time, and Attempt 1. Any later Attempt is Redelivered.
+func (p *Plugin) Deliver(ev abi.Event) Result {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.deliver(p.complete(ev))
+}
+
+// Retry delivers an event as [Plugin.Deliver] does, and again after each Nak
+// without waiting, at most maxDeliver times in all. It returns each result.
+func (p *Plugin) Retry(ev abi.Event, maxDeliver int) []Result {
+	p.t.Helper()
+	if maxDeliver < 1 {
+		p.t.Fatalf("Retry: maxDeliver is %d; it must be at least 1", maxDeliver)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var results []Result
+	for ev = p.complete(ev); len(results) < maxDeliver; ev.Attempt++ {
+		result := p.deliver(ev)
+		results = append(results, result)
+		if result.Status != Nak {
+			break
+		}
+	}
+	return results
+}
+
+func (p *Plugin) complete(ev abi.Event) abi.Event {
+	ev.Sequence = cmp.Or(ev.Sequence, p.sequence+1)
+	p.sequence = max(p.sequence, ev.Sequence)
+	ev.ID = cmp.Or(ev.ID, "event-"+strconv.FormatUint(ev.Sequence, 10))
+	ev.Entity = cmp.Or(ev.Entity, "test.1")
+	ev.Attempt = cmp.Or(ev.Attempt, 1)
+	if ev.Subject == "" {
+		prefix := "$ES.test."
+		if ev.Tenant != "" {
+			prefix += ev.Tenant + "."
+		}
+		ev.Subject = prefix + ev.Entity + "." + ev.Type
+	}
+	if ev.Time.IsZero() {
+		ev.Time = time.Now()
+	}
+	return ev
+}
+
+func (p *Plugin) deliver(ev abi.Event) Result {
+	ev.Redelivered = ev.Redelivered || ev.Attempt > 1
+	err := p.plugin.Handle(p.t.Context(), &ev)
+	result := Result{Status: abi.StatusOf(err), Logs: p.logs.take()}
+	if failure, ok := errors.AsType[*abi.Failure](err); ok {
+		result.Reason, result.Delay, result.Fault = failure.Reason, failure.Delay, failure.Fault
+	}
+	return result
+}
