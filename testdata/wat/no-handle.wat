@@ -1,0 +1,3 @@
+;; Exports no handle.
+(module
+  (memory (export "memory") 1))

@@ -1,0 +1,7 @@
+;; Never returns from its start function.
+(module
+  (memory (export "memory") 1)
+  (func $start (loop $forever (br $forever)))
+  (start $start)
+  (func (export "handle") (param $size i32) (result i32)
+    (i32.const 0)))
