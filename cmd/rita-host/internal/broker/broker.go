@@ -1,0 +1,149 @@
+// Package broker connects a command to the JetStream that host.toml describes,
+// be it embedded or outside.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/embedded"
+	"github.com/rita-host/rita-host/host"
+)
+
+const (
+	// lockWait bounds the wait for a data directory that a short command holds.
+	lockWait = 30 * time.Second
+	lockPoll = 50 * time.Millisecond
+
+	requestTimeout = 10 * time.Second
+	flushTimeout   = time.Second
+)
+
+// Broker is a connection, with the embedded server if this process runs it.
+type Broker struct {
+	conn   *nats.Conn
+	js     jetstream.JetStream
+	server *embedded.Server
+	log    *slog.Logger
+}
+
+// Serve connects a host. An embedded server must be its own, and listens.
+func Serve(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
+	if cfg.Servers != "" {
+		b, err := connectOutside(ctx, cfg, log)
+		if err == nil {
+			log.Info("connected to NATS", "url", config.Servers(b.conn.ConnectedUrl()).String())
+		}
+		return b, err
+	}
+	b, err := startEmbedded(ctx, cfg.Embedded, log)
+	if err == nil {
+		log.Info("embedded NATS server started", "url", b.server.URL(), "data_dir", cfg.Embedded.DataDir)
+	}
+	return b, err
+}
+
+// Visit connects a short command. It uses the embedded server of the host that
+// is running, and if none is, opens the data directory itself, on no port.
+func Visit(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
+	if cfg.Servers != "" {
+		return connectOutside(ctx, cfg, log)
+	}
+	cfg.Embedded.Listen = netip.AddrPort{}
+	b, err := startEmbedded(ctx, cfg.Embedded, log)
+	var inUse *embedded.InUseError
+	if errors.As(err, &inUse) && inUse.URL != "" {
+		return connectOutside(ctx, config.NATS{Servers: config.Servers(inUse.URL)}, log)
+	}
+	return b, err
+}
+
+// startEmbedded waits out a holder of the directory that does not listen.
+func startEmbedded(ctx context.Context, cfg embedded.Config, log *slog.Logger) (*Broker, error) {
+	deadline := time.Now().Add(lockWait)
+	for first := true; ; first = false {
+		server, err := embedded.Start(cfg, log)
+		if err == nil {
+			return connectInProcess(server, log)
+		}
+		var inUse *embedded.InUseError
+		if !errors.As(err, &inUse) || inUse.URL != "" || time.Now().After(deadline) {
+			return nil, err
+		}
+		if first {
+			log.Info("waiting for another rita-host command to leave the data directory", "data_dir", cfg.DataDir, "up_to", lockWait)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lockPoll):
+		}
+	}
+}
+
+func connectInProcess(server *embedded.Server, log *slog.Logger) (*Broker, error) {
+	b := &Broker{server: server, log: log}
+	var err error
+	if b.conn, err = host.Connect("nats://in-process", append(reporting(log), nats.InProcessServer(server))...); err == nil {
+		b.js, err = jetstream.New(b.conn)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot connect to the embedded server: %w", err), b.Close())
+	}
+	return b, nil
+}
+
+// reporting names the connection and logs what befalls it.
+func reporting(log *slog.Logger) []nats.Option {
+	return []nats.Option{
+		nats.Name("rita-host"),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			log.Warn("lost the connection to NATS; reconnecting", "error", err)
+		}),
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			log.Info("reconnected to NATS", "url", config.Servers(conn.ConnectedUrl()).String())
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS reported an error", "error", err)
+		}),
+	}
+}
+
+// OpenStore opens a store, and creates it when it is missing.
+func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	cfg := store.Config()
+	cfg.Logger = b.log
+	opened, err := host.OpenStore(ctx, b.js, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("store %q: %w", store.Name, err)
+	}
+	return opened, nil
+}
+
+// MaxPayload is the server's limit, in bytes, on a message with its headers.
+func (b *Broker) MaxPayload() int64 { return b.conn.MaxPayload() }
+
+// Close sends what is buffered, disconnects, and stops the embedded server.
+func (b *Broker) Close() error {
+	if b.conn != nil {
+		if b.conn.IsConnected() {
+			_ = b.conn.FlushTimeout(flushTimeout) // An Ack that is lost means a redelivery.
+		}
+		b.conn.Close()
+	}
+	if b.server != nil {
+		return b.server.Close()
+	}
+	return nil
+}

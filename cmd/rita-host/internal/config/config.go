@@ -1,0 +1,128 @@
+// Package config reads host.toml, and reports everything that is wrong with it
+// at once.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+)
+
+const maxFileSize = 1 << 20
+
+// File is the content of a host.toml, with defaults filled in and paths made
+// usable from the working directory.
+type File struct {
+	NATS    NATS
+	Plugins Plugins
+	Stores  []Store
+	// Defaults is what every reactor starts from. Its Store is the only store,
+	// or the one that [defaults] names, or else the zero value.
+	Defaults Reactor
+	// Reactors are the declared ones.
+	Reactors []Reactor
+	// Problems holds errors and warnings. A file with errors is incomplete, and
+	// good only for finding more of them.
+	Problems Problems
+}
+
+// Source is a host.toml on disk.
+type Source struct{ watch.File }
+
+// NewSource names the file without reading it.
+func NewSource(path string) *Source {
+	return &Source{watch.File{Path: path, MaxSize: maxFileSize}}
+}
+
+// Load reads a file, and fails unless it is free of errors.
+func Load(path string) (*File, error) {
+	content, err := NewSource(path).Read()
+	if err != nil {
+		return nil, err
+	}
+	file := Parse(path, content)
+	return file, file.Problems.Err(path)
+}
+
+// Read gives the file's content, and is cheap while that stays the same.
+func (s *Source) Read() ([]byte, error) {
+	content, err := s.File.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s; give the path of a host.toml", s.Path)
+	}
+	return content, err
+}
+
+// Parse reads the content of the file at path. It touches no file.
+func Parse(path string, content []byte) *File {
+	file := &File{}
+	values, problem := decode(content)
+	if problem != nil {
+		file.Problems = Problems{*problem}
+		return file
+	}
+	root := &table{values: values, dir: filepath.Dir(path), problems: &file.Problems}
+	file.NATS = readNATS(root.table("nats"))
+	file.Plugins = readPlugins(root.table("plugins"))
+	file.readStores(root)
+	file.readReactors(root)
+	root.refuseUnknownKeys()
+	return file
+}
+
+func decode(content []byte) (map[string]any, *Problem) {
+	content, err := io.ReadAll(text.NewReader(bytes.NewReader(content)))
+	if err != nil {
+		return nil, &Problem{Message: err.Error()}
+	}
+	lines := bytes.Split(content, []byte("\n"))
+	if bad := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); bad >= 0 {
+		return nil, &Problem{Place: fmt.Sprintf("line %d", bad+1), Message: text.ErrNotUTF8.Error()}
+	}
+	var values map[string]any
+	var syntax toml.ParseError
+	switch err := toml.Unmarshal(content, &values); {
+	case errors.As(err, &syntax):
+		number := min(max(syntax.Position.Line, 1), len(lines))
+		return nil, &Problem{Place: fmt.Sprintf("line %d", number), Message: explainSyntax(syntax, string(lines[number-1]))}
+	case err != nil:
+		return nil, &Problem{Message: err.Error()}
+	}
+	return values, nil
+}
+
+// explainSyntax adds the likely fix to the parser's message. That message
+// quotes the file, so it is withheld where a secret may stand.
+func explainSyntax(syntax toml.ParseError, line string) string {
+	line = strings.TrimSpace(line)
+	_, value, isPair := strings.Cut(line, "=")
+	value = strings.TrimSpace(value)
+	near := strings.ToLower(syntax.LastKey + " " + line)
+	switch {
+	case strings.Contains(syntax.Message, "already"):
+		if header := strings.Trim(line, "[] "); header == "reactor" || header == "store" {
+			return fmt.Sprintf("write [[%[1]s]], with two brackets, above every %[1]s", header)
+		}
+		return syntax.Message
+	case slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
+		return "not valid TOML (the line is not shown, as it may hold a secret); put the value in 'single quotes'"
+	case strings.ContainsAny(line, "“”‘’"):
+		return syntax.Message + `; use straight quotes, "like these"`
+	case strings.Contains(value, `\`):
+		return syntax.Message + "; write a path with / or in 'single quotes'"
+	case isPair && value != "" && !strings.ContainsAny(value, `"'`):
+		return syntax.Message + `; text, durations and sizes go in quotes, such as "30s"`
+	}
+	return syntax.Message
+}

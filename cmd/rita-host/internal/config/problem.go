@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// Problem is one thing that is wrong with a file.
+type Problem struct {
+	// Warning says that the file works in spite of it.
+	Warning bool `json:"warning"`
+	// Place is a line, a table or a reactor; empty for the file as a whole.
+	Place string `json:"place,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// Message gives the cause and the fix.
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	parts := []string{p.Place, p.Key, p.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+// Problems is a list of errors and warnings.
+type Problems []Problem
+
+// Errors gives the problems that are not warnings.
+func (ps Problems) Errors() Problems {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Warning })
+}
+
+// Err gives all errors of the file at path as one, or nil.
+func (ps Problems) Err(path string) error {
+	errs := ps.Errors()
+	switch len(errs) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%s: %s", path, errs[0])
+	}
+	var list strings.Builder
+	for _, problem := range errs {
+		list.WriteString("\n" + problem.String())
+	}
+	return fmt.Errorf("%s has %s:%s", path, text.Count(len(errs), "error"), &list)
+}

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rita-host/rita-host/host"
+)
+
+// OwnerKey is the metadata key under which the command marks its durables.
+const OwnerKey = "rita-host/owner"
+
+const (
+	maxDefaultConcurrency = 32
+	maxConcurrency        = 1024
+	unlimitedAttempts     = -1
+)
+
+// Reactor is one [[reactor]], or a module that autoload found.
+type Reactor struct {
+	// Durable holds the name and what the server keeps. A zero in it stands for
+	// the library's default.
+	Durable host.ReactorConfig
+	Store   Store
+	// Tenant is empty unless the store has tenancy.
+	Tenant string
+	// Module is the path of the .wasm file, and Source that of the Go package
+	// to build it from, if any.
+	Module, Source string
+	Sandbox        Sandbox
+	Autoloaded     bool
+}
+
+// Sandbox holds the settings that a module is loaded with. A zero Timeout or
+// Memory stands for the sandbox's default.
+type Sandbox struct {
+	Timeout     time.Duration
+	Memory      int64
+	Concurrency int
+}
+
+// Name is unique within a host.
+func (r Reactor) Name() string { return r.Durable.Name }
+
+// Place names the reactor in a [Problem].
+func (r Reactor) Place() string { return fmt.Sprintf("reactor %q", r.Name()) }
+
+func (f *File) readReactors(root *table) {
+	inherited := f.readDefaults(root.table("defaults"))
+	numbers := map[string]int{}
+	for i, t := range root.tables("reactor") {
+		r, named := f.readReactor(t, inherited)
+		if !named {
+			continue
+		}
+		if first, taken := numbers[r.Name()]; taken {
+			t.errorf("name", "[[reactor]] number %d and number %d both have this name, which names one durable; rename or remove one", first, i+1)
+			continue
+		}
+		numbers[r.Name()] = i + 1
+		for _, other := range f.Reactors {
+			if other.Module == r.Module && other.Source != r.Source && other.Source != "" && r.Source != "" {
+				t.errorf("module", "%s builds another source into %s; give each its own module", other.Place(), r.Module)
+			}
+		}
+		f.Reactors = append(f.Reactors, r)
+	}
+}
+
+// readDefaults gives the library's objections, so that they are not repeated
+// for each reactor that inherits them.
+func (f *File) readDefaults(t *table) Problems {
+	for _, key := range []string{"name", "module", "source"} {
+		t.refuse(key, "differs for each reactor; move it to a [[reactor]]")
+	}
+	if len(f.Stores) == 1 {
+		f.Defaults.Store = f.Stores[0]
+	}
+	f.readSettings(t, &f.Defaults)
+	t.refuseUnknownKeys()
+
+	sample := f.Defaults.completed("defaults")
+	objections := libraryProblems(sample.Durable.Validate())
+	for _, problem := range objections {
+		t.errorf(problem.Key, "%s", problem.Message)
+	}
+	if f.Plugins.Autoload {
+		f.checkPlacement(t, sample, " for autoloaded modules")
+		warnOfWaste(t, sample)
+	}
+	return objections
+}
+
+func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool) {
+	r = f.Defaults
+	var name string
+	named = readName(t, &name)
+	r.Module = filepath.Join(f.Plugins.Dir, name+moduleSuffix)
+	t.path("module", &r.Module)
+	t.path("source", &r.Source)
+	f.readSettings(t, &r)
+	t.refuseUnknownKeys()
+
+	r = r.completed(cmp.Or(name, "unnamed"))
+	for _, problem := range libraryProblems(r.Durable.Validate()) {
+		if !slices.Contains(inherited, problem) {
+			t.errorf(problem.Key, "%s", problem.Message)
+		}
+	}
+	f.checkPlacement(t, r, "")
+	warnOfWaste(t, r)
+	return r, named
+}
+
+// readSettings reads the keys that a reactor shares with [defaults].
+func (f *File) readSettings(t *table, r *Reactor) {
+	if len(f.Stores) > 0 {
+		parsed(t, "store", "the name of a [[store]] in quotes", f.Store, &r.Store)
+	} else {
+		t.text("store", new(string))
+	}
+	parsed(t, "tenant", "a tenant's name in quotes", func(name string) (string, error) { return name, host.ValidateTenant(name) }, &r.Tenant)
+	t.text("description", &r.Durable.Description)
+	t.textMap("metadata", &r.Durable.Metadata)
+	if _, set := r.Durable.Metadata[OwnerKey]; set && t.has("metadata") {
+		t.errorf("metadata", "the host sets %q itself; remove it", OwnerKey)
+	}
+	list(t, "filters", `["*.*.order-shipped"]`, verbatim, &r.Durable.Filters)
+	t.integer("max_ack_pending", 1, noLimit, &r.Durable.MaxAckPending)
+	t.integer("max_deliver", unlimitedAttempts, noLimit, &r.Durable.MaxDeliver)
+	if t.values["max_deliver"] == int64(0) {
+		t.errorf("max_deliver", "is 0; write the most attempts that an event gets, or -1 for no limit")
+	}
+	t.duration("ack_wait", &r.Durable.AckWait)
+	list(t, "backoff", `["1s", "5s", "30s"]`, parseDuration, &r.Durable.BackOff)
+	t.integer("concurrency", 1, maxConcurrency, &r.Sandbox.Concurrency)
+	t.duration("timeout", &r.Sandbox.Timeout)
+	parsed(t, "memory", wantSize, parseMemory, &r.Sandbox.Memory)
+}
+
+// completed fills in what depends on other keys.
+func (r Reactor) completed(name string) Reactor {
+	r.Durable.Name = name
+	r.Sandbox.Concurrency = cmp.Or(r.Sandbox.Concurrency, min(r.window(), maxDefaultConcurrency))
+	if !r.Store.Tenancy {
+		r.Tenant = "" // A default tenant is for the stores that have tenants.
+	}
+	return r
+}
+
+func (r Reactor) window() int { return max(r.Durable.MaxAckPending, 1) }
+
+// checkPlacement reports a reactor whose store or tenant is not settled.
+func (f *File) checkPlacement(t *table, r Reactor, forWhom string) {
+	switch {
+	case r.Store.Name == "":
+		if len(f.Stores) > 1 && !t.has("store") {
+			t.errorf("store", "is needed%s, because there are several stores; add one such as store = %q", forWhom, f.Stores[0].Name)
+		}
+	case r.Store.Tenancy && r.Tenant == "" && !t.has("tenant"):
+		t.errorf("tenant", `is needed%s, because the store %q has tenancy; add tenant = "..."`, forWhom, r.Store.Name)
+	case !r.Store.Tenancy && t.has("tenant") && forWhom == "":
+		t.errorf("tenant", "the store %q has no tenancy; remove this key, or use a store with tenancy = true", r.Store.Name)
+	}
+}
+
+func warnOfWaste(t *table, r Reactor) {
+	waits := slices.ContainsFunc(r.Durable.BackOff, func(wait time.Duration) bool { return wait > 0 })
+	reported := slices.ContainsFunc(*t.problems, func(p Problem) bool { return p.Key == "backoff" && !p.Warning })
+	if r.Durable.MaxDeliver <= 0 && !waits && !reported {
+		t.warnf("backoff", `with no backoff and no max_deliver, a failing event is retried at full speed for ever; add backoff = ["1s", "5s", "30s"]`)
+	}
+	if t.has("concurrency") && r.Sandbox.Concurrency > r.window() {
+		t.warnf("concurrency", "is %d, but max_ack_pending lets only %d run at once; raise max_ack_pending", r.Sandbox.Concurrency, r.window())
+	}
+}

@@ -1,0 +1,48 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+)
+
+const maxSecretSize = 64 << 10
+
+// secretKeys are the keys whose values may hold a secret.
+var secretKeys = []string{"token", "password", "url"}
+
+// Secret is a value that is kept in the environment, in a file or in host.toml
+// itself. The zero value is no secret.
+type Secret struct{ literal, env, file string }
+
+// IsSet says whether the file gives the secret.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// Reveal gives the value as it is now; a file's is without its line ending.
+func (s Secret) Reveal() (string, error) {
+	switch {
+	case s.env != "":
+		if value := os.Getenv(s.env); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("the environment variable %s is empty or not set; set it to the secret", s.env)
+	case s.file != "":
+		content, err := (&watch.File{Path: s.file, MaxSize: maxSecretSize}).Read()
+		if err == nil {
+			content, err = io.ReadAll(text.NewReader(bytes.NewReader(content)))
+		}
+		if err != nil {
+			return "", fmt.Errorf("cannot read the secret: %w", err)
+		}
+		if value := strings.TrimRight(string(content), "\r\n"); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("%s is empty; write the secret into it", s.file)
+	}
+	return s.literal, nil
+}

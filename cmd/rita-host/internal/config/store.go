@@ -1,0 +1,103 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rita-host/rita-host/host"
+)
+
+const maxReplicas = 5
+
+// Store is one [[store]].
+type Store struct {
+	Name     string
+	Tenancy  bool
+	Replicas int
+}
+
+// Config gives the store's settings as the library takes them.
+func (s Store) Config() host.StoreConfig {
+	return host.StoreConfig{Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas}
+}
+
+// Store gives the store of that name, or for "" the default store.
+func (f *File) Store(name string) (Store, error) {
+	if name == "" && f.Defaults.Store.Name != "" {
+		return f.Defaults.Store, nil
+	}
+	var names []string
+	for _, store := range f.Stores {
+		if store.Name == name {
+			return store, nil
+		}
+		names = append(names, store.Name)
+	}
+	if name == "" {
+		return Store{}, fmt.Errorf("there are several stores (%s) and [defaults] names none", strings.Join(names, ", "))
+	}
+	return Store{}, fmt.Errorf("no [[store]] is named %q; the file has: %s", name, strings.Join(names, ", "))
+}
+
+func (f *File) readStores(root *table) {
+	tables := root.tables("store")
+	if !root.has("store") || len(tables) == 0 && len(f.Problems) == 0 {
+		root.errorf("", `the file has no store; add [[store]] and below it name = "orders"`)
+	}
+	for _, t := range tables {
+		store := Store{Replicas: 1}
+		named := readName(t, &store.Name)
+		t.flag("tenancy", &store.Tenancy)
+		t.integer("replicas", 1, maxReplicas, &store.Replicas)
+		t.refuseUnknownKeys()
+		if store.Replicas > 1 && f.NATS.Embedded.DataDir != "" {
+			t.errorf("replicas", "is %d, but the embedded server is a single node; remove the key, or set url in [nats] to a cluster", store.Replicas)
+		}
+		if !named {
+			continue
+		}
+		for _, problem := range libraryProblems(store.Config().Validate()) {
+			t.errorf(problem.Key, "%s", problem.Message)
+		}
+		if slices.ContainsFunc(f.Stores, func(other Store) bool { return other.Name == store.Name }) {
+			t.errorf("name", "two stores have this name; remove or rename one")
+			continue
+		}
+		f.Stores = append(f.Stores, store)
+	}
+}
+
+func readName(t *table, name *string) bool {
+	if isText := t.text("name", name); *name == "" && (isText || !t.has("name")) {
+		t.errorf("name", `is missing; add name = "..."`)
+	}
+	return *name != ""
+}
+
+// keyOfField names the key behind each field that the library may object to.
+var keyOfField = map[string]string{
+	"Name": "name", "Replicas": "replicas", "Description": "description", "Metadata": "metadata",
+	"Filters": "filters", "MaxAckPending": "max_ack_pending", "MaxDeliver": "max_deliver",
+	"AckWait": "ack_wait", "BackOff": "backoff",
+}
+
+// libraryProblems restates the result of a Validate in the file's terms.
+func libraryProblems(err error) Problems {
+	if err == nil {
+		return nil
+	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var problems Problems
+		for _, each := range joined.Unwrap() {
+			problems = append(problems, libraryProblems(each)...)
+		}
+		return problems
+	}
+	var invalid *host.ConfigError
+	if errors.As(err, &invalid) {
+		return Problems{{Key: keyOfField[invalid.Field], Message: invalid.Problem}}
+	}
+	return Problems{{Message: err.Error()}}
+}

@@ -1,0 +1,249 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// table turns one untyped TOML table into typed values. Each getter makes its
+// key known, and leaves its target alone when the key is absent or wrong, so
+// reading goes on past an error. No message repeats a value, unless a parser
+// of that kind of value chooses to: it might be a secret.
+type table struct {
+	place    string
+	values   map[string]any
+	dir      string // that paths are relative to
+	known    []string
+	problems *Problems
+}
+
+func (t *table) errorf(key, format string, args ...any) {
+	*t.problems = append(*t.problems, Problem{Place: t.place, Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (t *table) warnf(key, format string, args ...any) {
+	*t.problems = append(*t.problems, Problem{Warning: true, Place: t.place, Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (t *table) has(key string) bool {
+	_, ok := t.values[key]
+	return ok
+}
+
+// refuse reports key, if it is present, as out of place.
+func (t *table) refuse(key, why string) {
+	if t.has(key) {
+		t.errorf(key, "%s", why)
+		delete(t.values, key)
+	}
+}
+
+// refuseUnknownKeys reports every key that no getter has asked for.
+func (t *table) refuseUnknownKeys() {
+	for _, key := range slices.Sorted(maps.Keys(t.values)) {
+		if !slices.Contains(t.known, key) {
+			t.errorf(key, "unknown key; the nearest known one is %q", text.Nearest(key, t.known))
+		}
+	}
+}
+
+// lookup gives key's value if it is a T. want describes a T to the user.
+func lookup[T any](t *table, key, want string) (T, bool) {
+	t.known = append(t.known, key)
+	value, ok := t.values[key].(T)
+	if !ok && t.has(key) {
+		t.errorf(key, "is %s; write %s", kindOf(t.values[key]), want)
+	}
+	return value, ok
+}
+
+func kindOf(value any) string {
+	switch value.(type) {
+	case string:
+		return "text in quotes"
+	case int64:
+		return "a bare number"
+	case float64:
+		return "a number with a fraction"
+	case bool:
+		return "true or false"
+	case time.Time:
+		return "a date or time"
+	case map[string]any:
+		return "a table"
+	}
+	return "a list"
+}
+
+func (t *table) child(place string, values map[string]any) *table {
+	return &table{place: place, values: values, dir: t.dir, problems: t.problems}
+}
+
+// table gives [key], which is empty when absent.
+func (t *table) table(key string) *table {
+	values, _ := lookup[map[string]any](t, key, "["+key+"], with single brackets, once")
+	return t.child("["+key+"]", values)
+}
+
+// tables gives every [[key]], placed by its name if it has one.
+func (t *table) tables(key string) []*table {
+	t.known = append(t.known, key)
+	var tables []*table
+	add := func(item any) {
+		values, ok := item.(map[string]any)
+		if !ok {
+			t.errorf(key, "is %s; write [[%s]] on a line of its own, and its keys below", kindOf(item), key)
+			return
+		}
+		place := fmt.Sprintf("[[%s]] number %d", key, len(tables)+1)
+		if name, _ := values["name"].(string); name != "" {
+			place = fmt.Sprintf("%s %q", key, name)
+		}
+		tables = append(tables, t.child(place, values))
+	}
+	switch value := t.values[key].(type) {
+	case nil:
+	case []map[string]any:
+		for _, item := range value {
+			add(item)
+		}
+	case []any:
+		for _, item := range value {
+			add(item)
+		}
+	case map[string]any:
+		t.errorf("["+key+"]", "write [[%[1]s]], with two brackets, above every %[1]s", key)
+		add(value)
+	default:
+		add(value)
+	}
+	return tables
+}
+
+func (t *table) text(key string, target *string) bool {
+	value, ok := lookup[string](t, key, "text in quotes")
+	if ok {
+		*target = value
+	}
+	return ok
+}
+
+func (t *table) flag(key string, target *bool) {
+	if value, ok := lookup[bool](t, key, "true or false, with no quotes"); ok {
+		*target = value
+	}
+}
+
+// noLimit is the upper bound of an integer that has none of its own.
+const noLimit = math.MaxInt32
+
+func (t *table) integer(key string, least, most int64, target *int) {
+	value, ok := lookup[int64](t, key, "a whole number, with no quotes")
+	switch {
+	case !ok:
+	case value < least:
+		t.errorf(key, "is %d; the least is %d", value, least)
+	case value > most:
+		t.errorf(key, "is %d; the most is %d", value, most)
+	default:
+		*target = int(value)
+	}
+}
+
+func (t *table) path(key string, target *string) {
+	value, ok := lookup[string](t, key, "a path in quotes")
+	switch {
+	case !ok:
+	case value == "":
+		t.errorf(key, "is empty; write a path, or remove the key")
+	case strings.ContainsFunc(value, unicode.IsControl):
+		t.errorf(key, `has a control character, as a \ between "double quotes" makes; write the path with / or in 'single quotes'`)
+	case filepath.IsAbs(value):
+		*target = filepath.Clean(value)
+	default:
+		*target = filepath.Join(t.dir, value)
+	}
+}
+
+// parsed reads text that parse turns into a T.
+func parsed[T any](t *table, key, want string, parse func(string) (T, error), target *T) {
+	value, ok := lookup[string](t, key, want)
+	if !ok {
+		return
+	}
+	result, err := parse(value)
+	if err != nil {
+		t.errorf(key, "%v", err)
+		return
+	}
+	*target = result
+}
+
+func (t *table) duration(key string, target *time.Duration) {
+	parsed(t, key, wantDuration, parsePositiveDuration, target)
+}
+
+// list reads a list of texts that parse turns into Ts.
+func list[T any](t *table, key, example string, parse func(string) (T, error), target *[]T) {
+	items, ok := lookup[[]any](t, key, "a list such as "+example)
+	if !ok {
+		return
+	}
+	var results []T
+	for i, item := range items {
+		value, ok := item.(string)
+		if !ok {
+			t.errorf(key, "entry %d is %s; write a list such as %s", i+1, kindOf(item), example)
+		} else if result, err := parse(value); err != nil {
+			t.errorf(key, "entry %d: %v", i+1, err)
+		} else {
+			results = append(results, result)
+		}
+	}
+	*target = results
+}
+
+func verbatim(s string) (string, error) { return s, nil }
+
+func (t *table) textMap(key string, target *map[string]string) {
+	values, ok := lookup[map[string]any](t, key, `a table such as { team = "shop" }`)
+	if !ok {
+		return
+	}
+	*target = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if value, ok := values[name].(string); ok {
+			(*target)[name] = value
+		} else {
+			t.errorf(key, "%s is %s; put the value in quotes, and the name too if it has a dot", name, kindOf(values[name]))
+		}
+	}
+}
+
+func (t *table) secret(key string, target *Secret) {
+	if literal, ok := t.values[key].(string); ok {
+		t.known = append(t.known, key)
+		*target = Secret{literal: literal}
+		return
+	}
+	const want = `{ env = "NAME" }, { file = "path" } or the secret in quotes`
+	values, ok := lookup[map[string]any](t, key, want)
+	if !ok {
+		return
+	}
+	source := t.child(t.place+": "+key, values)
+	source.text("env", &target.env)
+	source.path("file", &target.file)
+	source.refuseUnknownKeys()
+	if len(values) != 1 || values["env"] == "" {
+		t.errorf(key, "needs exactly one source; write %s", want)
+	}
+}

@@ -1,0 +1,84 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	wantDuration = `a duration with its unit, in quotes, such as "30s" or "500ms"`
+	wantSize     = `a size with its unit, in quotes, such as "128MiB"`
+
+	maxDuration = 365 * 24 * time.Hour
+	minMemory   = 64 << 10
+	maxMemory   = 4 << 30
+)
+
+var durationTerm = regexp.MustCompile(`^([0-9.]+)[\s\pZ]*(\pL+)[\s\pZ]*`)
+
+// spelledUnits are the units beyond those of time.ParseDuration.
+var spelledUnits = map[string]string{
+	"msec": "ms", "msecs": "ms", "millisecond": "ms", "milliseconds": "ms",
+	"sec": "s", "secs": "s", "second": "s", "seconds": "s",
+	"min": "m", "mins": "m", "minute": "m", "minutes": "m",
+	"hr": "h", "hrs": "h", "hour": "h", "hours": "h",
+}
+
+// parseDuration reads Go's durations, and also "30 s", "2 minutes" and "1d".
+func parseDuration(s string) (time.Duration, error) {
+	invalid := fmt.Errorf("cannot read %q; write %s", s, wantDuration)
+	rest := strings.ToLower(strings.TrimSpace(s))
+	if rest == "0" {
+		return 0, nil
+	}
+	var total time.Duration
+	for {
+		term := durationTerm.FindStringSubmatch(rest)
+		if term == nil {
+			return 0, invalid
+		}
+		unit, times := term[2], time.Duration(1)
+		if short, ok := spelledUnits[unit]; ok {
+			unit = short
+		} else if unit == "d" || unit == "day" || unit == "days" {
+			unit, times = "h", 24
+		}
+		part, err := time.ParseDuration(term[1] + unit)
+		if err != nil {
+			return 0, invalid
+		}
+		if part > (maxDuration-total)/times {
+			return 0, fmt.Errorf("%q is over the limit of 365 days", s)
+		}
+		total += part * times
+		if rest = rest[len(term[0]):]; rest == "" {
+			return total, nil
+		}
+	}
+}
+
+func parsePositiveDuration(s string) (time.Duration, error) {
+	d, err := parseDuration(s)
+	if err == nil && d == 0 {
+		return 0, fmt.Errorf("%q is zero; write a longer time, or remove the key for the default", s)
+	}
+	return d, err
+}
+
+func parseMemory(s string) (int64, error) {
+	spelled := strings.Join(strings.Fields(s), "")
+	size, err := humanize.ParseBytes(spelled)
+	// ParseBytes would take "128" for bytes and "1,5GB" for fifteen.
+	if err != nil || strings.Contains(s, ",") || !strings.ContainsFunc(s, unicode.IsLetter) {
+		return 0, fmt.Errorf("cannot read %q; write %s", s, wantSize)
+	}
+	if size < minMemory || size > maxMemory {
+		return 0, fmt.Errorf("%q is not from 64KiB to 4GiB", s)
+	}
+	return int64(size), nil
+}

@@ -1,0 +1,170 @@
+// Package publish appends events from a file or a pipe to a store.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/time/rate"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/host"
+)
+
+const (
+	// batchSize bounds the events that wait for one Append, and so the memory.
+	batchSize = 256
+	// batchTimeout ends the wait for a server that has gone away.
+	batchTimeout     = time.Minute
+	progressInterval = 2 * time.Second
+	// headerAllowance covers the header names, an ID and a time.
+	headerAllowance = 256
+)
+
+// Publisher appends to one store.
+type Publisher struct {
+	// Store is not scoped to a tenant.
+	Store   *host.Store
+	Tenancy bool
+	// Tenant is for the events that name none.
+	Tenant string
+	// MaxPayload is the server's limit on a message, in bytes.
+	MaxPayload int64
+	Log        *slog.Logger
+}
+
+// Result counts the events that the server has confirmed.
+type Result struct {
+	Stored int `json:"stored"`
+	// Duplicates had the ID of an event stored shortly before, and were dropped.
+	Duplicates int `json:"duplicates"`
+}
+
+// Check settles an event's tenant, and says why the store would refuse it.
+func (p *Publisher) Check(event *host.Event) error {
+	if p.Tenant != "" && event.Tenant != "" && event.Tenant != p.Tenant {
+		return fmt.Errorf("the event's tenant is %q, but --tenant is %q; drop one of the two", event.Tenant, p.Tenant)
+	}
+	event.Tenant = cmp.Or(event.Tenant, p.Tenant)
+	switch {
+	case p.Tenancy && event.Tenant == "":
+		return errors.New(`the store has tenancy; give the event a "tenant", or publish with --tenant`)
+	case p.Tenancy:
+		if err := host.ValidateTenant(event.Tenant); err != nil {
+			return err
+		}
+	case event.Tenant != "":
+		return fmt.Errorf("the store has no tenancy; drop the tenant %q", event.Tenant)
+	}
+	if size := messageSize(event); size > p.MaxPayload {
+		return fmt.Errorf("the event takes %s bytes with its headers, and the server's limit is %s; store large data elsewhere and put a reference in the event",
+			humanize.Comma(size), humanize.Comma(p.MaxPayload))
+	}
+	return host.ValidateEvent(event)
+}
+
+// messageSize errs on the large side, by less than headerAllowance.
+func messageSize(event *host.Event) int64 {
+	size := headerAllowance + len(event.Data) + len(event.ID) + len(event.Entity) + len(event.Type) + len(event.Codec)
+	for key, value := range event.Meta {
+		size += len("Rita-Meta-: \r\n") + len(key) + len(value)
+	}
+	return int64(size)
+}
+
+// Append appends events that have passed Check, in order, up to the first
+// error. It does not wait to fill a batch, so events from a slow pipe go in as
+// they come. total is for the progress report, and 0 when unknown.
+func (p *Publisher) Append(ctx context.Context, events iter.Seq2[*host.Event, error], total int) (Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := make(chan *host.Event, batchSize)
+	var readErr error // set before queue is closed
+	go func() {
+		defer close(queue)
+		for event, err := range events {
+			if readErr = err; err != nil {
+				return
+			}
+			select {
+			case queue <- event:
+			case <-ctx.Done():
+				readErr = context.Cause(ctx)
+				return
+			}
+		}
+	}()
+
+	var result Result
+	progress := p.progress("appending events", total)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case first, more := <-queue:
+			if !more {
+				return result, result.explain(readErr)
+			}
+			batch := []*host.Event{first}
+			for len(batch) < batchSize && len(queue) > 0 {
+				batch = append(batch, <-queue)
+			}
+			if err := p.appendBatch(ctx, batch, &result); err != nil {
+				return result, result.explain(err)
+			}
+			progress(result.Stored + result.Duplicates)
+		}
+	}
+	return result, result.explain(context.Cause(ctx))
+}
+
+// appendBatch sees a batch through even if ctx ends, to keep the count exact.
+func (p *Publisher) appendBatch(ctx context.Context, batch []*host.Event, result *Result) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), batchTimeout)
+	defer cancel()
+	for len(batch) > 0 {
+		tenant, run := batch[0].Tenant, 1
+		for run < len(batch) && batch[run].Tenant == tenant {
+			run++
+		}
+		store := p.Store
+		if tenant != "" {
+			if store, err = store.Tenant(tenant); err != nil {
+				return err
+			}
+		}
+		appended, err := store.Append(ctx, batch[:run]...)
+		result.Stored += appended.Stored
+		result.Duplicates += appended.Duplicates
+		if err != nil {
+			return err
+		}
+		batch = batch[run:]
+	}
+	return nil
+}
+
+func (r Result) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w (%s went in before that)", err, text.Count(r.Stored+r.Duplicates, "event"))
+}
+
+// progress gives a function that logs a count now and then, but not at first.
+func (p *Publisher) progress(doing string, total int) func(done int) {
+	sometimes := rate.Sometimes{Interval: progressInterval}
+	sometimes.Do(func() {})
+	log := p.Log
+	if total > 0 {
+		log = log.With("total", total)
+	}
+	return func(done int) {
+		sometimes.Do(func() { log.Info(doing, "done", done) })
+	}
+}

@@ -1,0 +1,43 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+)
+
+// Check builds and loads a reactor's module as a start would, and says what is
+// wrong with it. It leaves the module's file alone, as a host may be running it.
+func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Logger) config.Problems {
+	log = log.With("reactor", r.Name())
+	wanted := recipe{path: r.Module, sandbox: r.Sandbox}
+	key := "module"
+	var err error
+	if target := (gobuild.Target{Source: r.Source, Module: r.Module}); r.Source != "" && target.Stale(ctx) {
+		log.Info("building the module from source", "source", r.Source)
+		key, wanted.path = "source", r.Source
+		wanted.wasm, err = gobuild.Build(ctx, r.Source)
+	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: maxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
+		err = missingModule(r)
+	}
+	if err == nil {
+		err = tryLoad(ctx, wanted, cacheDir, log)
+	}
+	if err != nil {
+		return config.Problems{{Place: r.Place(), Key: key, Message: err.Error()}}
+	}
+	return nil
+}
+
+func tryLoad(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) error {
+	loaded, err := load(ctx, r, cacheDir, log)
+	if err != nil {
+		return err
+	}
+	return loaded.Close()
+}

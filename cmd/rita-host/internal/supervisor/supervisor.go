@@ -1,0 +1,114 @@
+// Package supervisor makes the reactors that run match those that are wanted.
+//
+// Each reactor has a goroutine that compares what it runs with what it should
+// and mends the difference. None waits for another, and a look at unchanged
+// files is cheap, so the caller may ask for one whenever in doubt.
+package supervisor
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/host"
+)
+
+// Wanted is a reactor that should run, and its opened store.
+type Wanted struct {
+	config.Reactor
+	// Events is not scoped to a tenant.
+	Events *host.Store
+}
+
+// Supervisor runs reactors. Its methods are for one goroutine.
+type Supervisor struct {
+	log      *slog.Logger
+	cacheDir string
+	workers  map[string]*worker
+	running  sync.WaitGroup
+
+	// The end of working stops builds and loads and starts the drain. The end of
+	// draining cancels the handlers.
+	working, draining         context.Context
+	stopWorking, stopDraining context.CancelFunc
+}
+
+// New gives a supervisor with no reactors. cacheDir keeps compiled modules,
+// and may be empty.
+func New(log *slog.Logger, cacheDir string) *Supervisor {
+	s := &Supervisor{log: log, cacheDir: cacheDir, workers: map[string]*worker{}}
+	s.working, s.stopWorking = context.WithCancel(context.Background())
+	s.draining, s.stopDraining = context.WithCancel(context.Background())
+	return s
+}
+
+// Apply asks that exactly these reactors run, each from its files as they are
+// now, and does not wait. With retry, builds and loads that failed are tried
+// again although their files are the same.
+func (s *Supervisor) Apply(wanted []Wanted, retry bool) {
+	byName := map[string]*Wanted{}
+	for _, want := range wanted {
+		name := want.Name()
+		byName[name] = &want
+		if s.workers[name] == nil {
+			w := newWorker(name, s.log, s.cacheDir)
+			s.workers[name] = w
+			s.running.Go(func() { w.run(s.working, s.draining) })
+		}
+	}
+	for name, w := range s.workers {
+		w.ask(byName[name], retry)
+	}
+}
+
+// Tally counts the reactors that were bound after their first try, and the rest.
+type Tally struct{ Running, Failed int }
+
+// Started delivers once each reactor so far has had its first try.
+func (s *Supervisor) Started() <-chan Tally {
+	var firsts []*firstTry
+	for _, w := range s.workers {
+		firsts = append(firsts, &w.first)
+	}
+	started := make(chan Tally, 1)
+	go func() {
+		var tally Tally
+		for _, first := range firsts {
+			<-first.done
+			if first.bound {
+				tally.Running++
+			} else {
+				tally.Failed++
+			}
+		}
+		started <- tally
+	}()
+	return started
+}
+
+// Stop unbinds all reactors at once and lets their handlers finish. When ctx
+// ends first it cancels them, waits up to cancelGrace more, and returns the
+// context's error.
+func (s *Supervisor) Stop(ctx context.Context) error {
+	s.stopWorking()
+	defer s.stopDraining()
+	stopped := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-ctx.Done():
+	}
+	s.stopDraining()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
+	defer cancel()
+	select {
+	case <-stopped:
+	case <-grace.Done():
+	}
+	return ctx.Err()
+}

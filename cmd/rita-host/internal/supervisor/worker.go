@@ -1,0 +1,189 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/logging"
+	"github.com/rita-host/rita-host/host"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	// cancelGrace is the time that cancelled handlers get to hand back their events.
+	cancelGrace = 2 * time.Second
+)
+
+// worker runs the reactor of one name. It outlives that reactor's removal, to
+// remember its durables.
+type worker struct {
+	log   *slog.Logger
+	first firstTry
+
+	wake  chan struct{}
+	mu    sync.Mutex // guards want and retry
+	want  *Wanted
+	retry bool
+
+	// The rest belongs to run.
+	source  builder
+	loader  loader
+	durable durable
+	serving *module // nil while unbound
+	trouble logging.Once
+}
+
+type firstTry struct {
+	done  chan struct{}
+	bound bool // set before done is closed
+}
+
+func newWorker(name string, base *slog.Logger, cacheDir string) *worker {
+	log := base.With("reactor", name)
+	return &worker{
+		log:     log,
+		first:   firstTry{done: make(chan struct{})},
+		wake:    make(chan struct{}, 1),
+		source:  builder{log: log},
+		loader:  loader{log: log, cacheDir: cacheDir},
+		durable: durable{log: log, seenIn: map[string]bool{}},
+	}
+}
+
+// ask replaces any request that has not been taken up. A nil want stops the
+// reactor.
+func (w *worker) ask(want *Wanted, retry bool) {
+	w.mu.Lock()
+	w.want, w.retry = want, w.retry || retry
+	w.mu.Unlock()
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (w *worker) run(working, draining context.Context) {
+	noteFirstTry := sync.OnceFunc(func() {
+		w.first.bound = w.serving != nil
+		close(w.first.done)
+	})
+	defer noteFirstTry()
+	for working.Err() == nil {
+		select {
+		case <-working.Done():
+		case <-w.wake:
+			w.mu.Lock()
+			want, retry := w.want, w.retry
+			w.retry = false
+			w.mu.Unlock()
+			w.converge(working, draining, want, retry)
+			noteFirstTry()
+		}
+	}
+	w.unbind(draining)
+	w.loader.reset()
+}
+
+func (w *worker) converge(working, draining context.Context, want *Wanted, retry bool) {
+	if want == nil {
+		w.stop(draining, "it is no longer in the configuration or the plugins directory")
+		w.trouble.Reset()
+		return
+	}
+	if retry {
+		w.trouble.Reset()
+	}
+	if !w.durable.canBecome(want) {
+		w.stop(draining, "its store, tenant or owner changed")
+	}
+
+	w.source.refresh(working, want.Reactor, retry)
+	loadErr := w.loader.refresh(working, want.Reactor, retry)
+	if errors.Is(loadErr, fs.ErrNotExist) && w.loader.loadedFrom(want.Module) {
+		w.stop(draining, "its module was removed")
+	}
+	var bindErr error
+	if w.loader.newest != nil && working.Err() == nil {
+		bindErr = w.serve(working, draining, want)
+	}
+	if err := errors.Join(loadErr, bindErr); working.Err() == nil && w.trouble.IsNew(err) {
+		w.report(err)
+	}
+}
+
+func (w *worker) report(err error) {
+	if w.serving == nil {
+		w.log.Error("reactor is not running", "error", err)
+		return
+	}
+	w.log.Error("change not applied; the old module keeps serving", "digest", w.serving.Digest(), "error", err)
+}
+
+// serve binds the newest module under the wanted settings, unless that is what
+// runs. Whatever can fail without disturbing the old module comes first.
+func (w *worker) serve(working, draining context.Context, want *Wanted) error {
+	if w.serving != nil && errors.Is(w.durable.handle.Health().Err, host.ErrReactorDeleted) {
+		w.unbind(draining)
+		w.durable.forget()
+	}
+	next, old := w.loader.newest, w.serving
+	if next == old && w.durable.matches(want) {
+		return nil
+	}
+	if err := w.durable.ensure(working, want); err != nil {
+		return err
+	}
+	w.unbind(draining)
+
+	ctx, cancel := context.WithTimeout(working, requestTimeout)
+	defer cancel()
+	err := w.durable.handle.Bind(ctx, next.Handle, host.WithVersion(next.Digest()), host.WithConcurrency(next.sandbox.Concurrency))
+	if err != nil {
+		w.durable.forget()
+		return fmt.Errorf("cannot bind: %w", err)
+	}
+	w.serving = next.retain()
+	switch {
+	case old == nil:
+		w.log.Info("reactor started", "store", want.Store.Name, "module", next.path, "digest", next.Digest())
+	case old.Digest() != next.Digest():
+		w.log.Info("module swapped", "module", next.path, "old_digest", old.Digest(), "new_digest", next.Digest())
+	default:
+		w.log.Info("settings applied")
+	}
+	return nil
+}
+
+// stop unbinds and frees the module. The durable stays on the server.
+func (w *worker) stop(draining context.Context, reason string) {
+	if w.serving != nil {
+		w.unbind(draining)
+		w.log.Info("reactor stopped; its durable is kept", "reason", reason)
+	}
+	w.loader.reset()
+	w.durable.forget()
+}
+
+// unbind lets the handlers finish, which their time limit bounds, or cancels
+// them when draining ends.
+func (w *worker) unbind(draining context.Context) {
+	if w.serving == nil {
+		return
+	}
+	err := w.durable.handle.Unbind(draining)
+	if draining.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(draining), cancelGrace)
+		defer cancel()
+		err = w.durable.handle.Unbind(ctx)
+	}
+	if err != nil {
+		w.log.Warn("events in flight may be delivered again", "error", err)
+	}
+	w.serving.release()
+	w.serving = nil
+}

@@ -1,0 +1,98 @@
+// Command rita-host runs WebAssembly event handlers on NATS JetStream.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/logging"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+const defaultConfig = "host.toml"
+
+func main() {
+	var a app
+	err := a.command().Execute()
+	if err == nil {
+		return
+	}
+	if a.log != nil && a.logFormat == "json" {
+		a.log.Error("rita-host failed", "error", err)
+	} else {
+		fmt.Fprintln(os.Stderr, "rita-host:", text.EscapeLines(err.Error(), "  "))
+	}
+	os.Exit(1)
+}
+
+// app holds what all commands share.
+type app struct {
+	logFormat, logLevel string
+	log                 *slog.Logger
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "rita-host",
+		Short:         "Run WebAssembly event handlers on NATS JetStream",
+		Example:       "  rita-host run host.toml",
+		Version:       buildVersion().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+			a.log, err = logging.New(cmd.ErrOrStderr(), a.logFormat, a.logLevel)
+			return err
+		},
+	}
+	root.PersistentFlags().StringVar(&a.logFormat, "log-format", "text", "text or json")
+	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
+	root.SetFlagErrorFunc(withUsageHint)
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), versionCommand())
+	return root
+}
+
+func withUsageHint(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}
+
+// atMostOneFile is the argument rule of the commands that take a file.
+func atMostOneFile(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return withUsageHint(cmd, fmt.Errorf("%s takes one file, not %d", cmd.Name(), len(args)))
+	}
+	return nil
+}
+
+// configPath gives the file named by the arguments of run or check.
+func configPath(args []string) string {
+	if len(args) == 0 {
+		return defaultConfig
+	}
+	return args[0]
+}
+
+// cacheDir is where compiled modules are kept, or "" if there is no such place.
+func (a *app) cacheDir() string {
+	dir, err := os.UserCacheDir()
+	if err == nil {
+		dir = filepath.Join(dir, "rita-host")
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		a.log.Warn("no cache directory; modules are compiled at every start", "error", err)
+		return ""
+	}
+	return dir
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

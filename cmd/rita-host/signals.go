@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// exitInterrupted is the exit code after a second signal, as shells report ^C.
+const exitInterrupted = 130
+
+var errInterrupted = errors.New("interrupted")
+
+// untilSignal gives a context that the first SIGINT or SIGTERM ends. A second
+// one ends the process.
+func (a *app) untilSignal(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel(errInterrupted)
+		<-signals
+		a.log.Warn("second signal: stopping at once; events in flight will be delivered again")
+		os.Exit(exitInterrupted)
+	}()
+	return ctx
+}
