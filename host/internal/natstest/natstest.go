@@ -1,0 +1,88 @@
+// Package natstest runs real NATS servers on loopback for tests.
+package natstest
+
+import (
+	"errors"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// Patience bounds every wait. It is far beyond what a healthy run needs.
+const Patience = 60 * time.Second
+
+// Server is a JetStream server that can restart on its port and directory.
+type Server struct {
+	opts    server.Options
+	running *server.Server
+}
+
+// New starts a server that stores in dir.
+func New(dir string, configure ...func(*server.Options)) (*Server, error) {
+	s := &Server{opts: server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true,
+	}}
+	for _, change := range configure {
+		change(&s.opts)
+	}
+	return s, s.Start()
+}
+
+// Run starts a server that ends with the test.
+func Run(t testing.TB, configure ...func(*server.Options)) *Server {
+	t.Helper()
+	s, err := New(t.TempDir(), configure...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// Start runs a stopped server again.
+func (s *Server) Start() error {
+	running, err := server.NewServer(s.opts.Clone())
+	if err != nil {
+		return err
+	}
+	s.running = running
+	running.Start()
+	if !running.ReadyForConnections(Patience) {
+		return errors.New("the test server did not start")
+	}
+	s.opts.Port = running.Addr().(*net.TCPAddr).Port
+	return nil
+}
+
+// Stop shuts the server down.
+func (s *Server) Stop() {
+	s.running.Shutdown()
+	s.running.WaitForShutdown()
+}
+
+// URL is where the server listens.
+func (s *Server) URL() string { return s.running.ClientURL() }
+
+// Eventually fails the test unless the condition comes to hold.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Receive fails the test unless a value arrives.
+func Receive[T any](t testing.TB, from <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-from:
+		return value
+	case <-time.After(Patience):
+		t.Fatal("gave up waiting for a value")
+		panic("unreachable")
+	}
+}

@@ -1,0 +1,52 @@
+package settle
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+func TestDelays(t *testing.T) {
+	schedule := Policy{BackOff: []time.Duration{0, time.Second, time.Minute}}
+	nak, fault := Outcome{Status: abi.Nak}, Outcome{Status: abi.Nak, Fault: abi.FaultTrap}
+	for _, tc := range []struct {
+		policy  Policy
+		attempt int
+		outcome Outcome
+		want    time.Duration
+	}{
+		{Policy{}, 9, nak, 0},
+		{Policy{}, 1, fault, 100 * time.Millisecond},
+		{Policy{}, 4, fault, 800 * time.Millisecond},
+		{Policy{}, math.MaxInt, fault, 10 * time.Second},
+		{schedule, 1, fault, 0},
+		{schedule, 2, nak, time.Second},
+		{schedule, 99, nak, time.Minute},
+		{schedule, 3, Outcome{Status: abi.Nak, Delay: time.Millisecond}, time.Millisecond},
+		{schedule, 1, Outcome{Status: abi.Nak, Delay: math.MaxInt64}, 24 * time.Hour},
+	} {
+		if got := tc.policy.Decide(tc.attempt, tc.outcome); got != (Decision{Retry, tc.want}) {
+			t.Errorf("%+v: got %+v", tc, got)
+		}
+	}
+}
+
+func TestEventsAreGivenUpOnlyForCause(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 10000 {
+		policy, attempt := Policy{MaxAttempts: random.IntN(6) - 1}, 1+random.IntN(8)
+		outcome := Outcome{Status: abi.Status(random.IntN(3)), Interrupted: random.IntN(4) == 0}
+		action := policy.Decide(attempt, outcome).Action
+		limited := policy.MaxAttempts > 0
+		failedLast := outcome.Status == abi.Nak && !outcome.Interrupted && limited && attempt >= policy.MaxAttempts
+		if (action == Ack) != (outcome.Status == abi.Ack) || (action == Reject) != (outcome.Status == abi.Term) || (action == Exhaust) != failedLast {
+			t.Fatalf("%+v, attempt %d, %+v: action %d", policy, attempt, outcome, action)
+		}
+		if policy.Spent(attempt) != (limited && attempt >= policy.MaxAttempts+2) {
+			t.Fatalf("%+v: Spent(%d) is wrong", policy, attempt)
+		}
+	}
+}
