@@ -132,8 +132,8 @@ func TestUnbindOutOfTime(t *testing.T) {
 	}
 }
 
+// Not parallel: its load would disturb the tests that measure gaps.
 func TestRebindingUnderLoad(t *testing.T) {
-	t.Parallel()
 	for _, window := range []int{1, 32} {
 		t.Run(fmt.Sprint("window ", window), func(t *testing.T) {
 			t.Parallel()

@@ -183,8 +183,8 @@ func TestGetGivesAnUnboundHandle(t *testing.T) {
 	}
 }
 
+// Not parallel: its load would disturb the tests that measure gaps.
 func TestListHasEveryDurableAndNoEphemeral(t *testing.T) {
-	t.Parallel()
 	r := newRig(t)
 	want := []string{"foreign", "pushed"}
 	for i := range 300 { // more than one page
