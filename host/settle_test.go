@@ -115,8 +115,8 @@ func TestUnansweredEventWaitsForTheLongerOfAckWaitAndBackOff(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.fill(1)
-	r.create(host.ReactorConfig{Name: "r", AckWait: 500 * ms, BackOff: []time.Duration{50 * ms, 1500 * ms}})
-	wantGaps(t, []time.Time{r.dieUnder("r"), r.dieUnder("r"), r.dieUnder("r")}, 500*ms, 1500*ms)
+	reactor := r.create(host.ReactorConfig{Name: "r", AckWait: 500 * ms, BackOff: []time.Duration{50 * ms, 1500 * ms}})
+	wantGaps(t, []time.Time{r.dieUnder(reactor), r.dieUnder(reactor), r.dieUnder(reactor)}, 500*ms, 1500*ms)
 }
 
 func TestAttemptLimit(t *testing.T) {
@@ -142,7 +142,7 @@ func TestAttemptLimitAfterCrashes(t *testing.T) {
 		cfg := host.ReactorConfig{Name: "r", MaxDeliver: 2, AckWait: 200 * ms}
 		reactor := r.create(cfg)
 		for range crashes {
-			r.dieUnder("r")
+			r.dieUnder(reactor)
 		}
 		rec := r.record(reactor, always(errBusy))
 		r.awaitSettled(reactor)
