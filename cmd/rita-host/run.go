@@ -43,11 +43,7 @@ signal stops at once.`,
 			if flags.drainTimeout <= 0 {
 				return errors.New("--drain-timeout must be positive, such as 25s")
 			}
-			err := a.run(a.untilSignal(cmd.Context()), configPath(args), flags)
-			if errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled) {
-				return nil
-			}
-			return err
+			return a.run(a.untilSignal(cmd.Context()), configPath(args), flags)
 		},
 	}
 	cmd.Flags().StringVar(&flags.publish, "publish", "", "append the events of `FILE` once the reactors have started")
@@ -70,9 +66,9 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 	}
 	nats, err := broker.Serve(ctx, file.NATS, a.log)
 	if err != nil {
-		return err
+		return unlessInterrupted(err)
 	}
-	defer func() { err = errors.Join(err, nats.Close()) }()
+	defer func() { err = errors.Join(unlessInterrupted(err), nats.Close()) }()
 
 	var input *publish.Input
 	if flags.publish != "" {
@@ -98,6 +94,14 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 	follower.Follow(ctx, hangups)
 	a.drain(reactors, flags.drainTimeout)
 	return tasks.Wait()
+}
+
+// unlessInterrupted makes a signal a clean end, however early it comes.
+func unlessInterrupted(err error) error {
+	if errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }
 
 // afterStart announces the start, and then appends the events of --publish.

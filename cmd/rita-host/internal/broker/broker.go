@@ -126,7 +126,10 @@ func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store
 	cfg.Logger = b.log
 	opened, err := host.OpenStore(ctx, b.js, cfg)
 	if err != nil {
-		return nil, fmt.Errorf("store %q: %w", store.Name, err)
+		return nil, err
+	}
+	if _, err := opened.Tenant("any"); err == nil && !store.Tenancy {
+		return nil, fmt.Errorf("the store %q was created with tenants; add tenancy = true to its [[store]]", store.Name)
 	}
 	return opened, nil
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ const OwnerKey = "rita-host/owner"
 const (
 	maxDefaultConcurrency = 32
 	maxConcurrency        = 1024
-	unlimitedAttempts     = -1
+	unlimited             = -1
 )
 
 // Reactor is one [[reactor]], or a module that autoload found.
@@ -129,16 +130,21 @@ func (f *File) readSettings(t *table, r *Reactor) {
 		t.errorf("metadata", "the host sets %q itself; remove it", OwnerKey)
 	}
 	list(t, "filters", `["*.*.order-shipped"]`, verbatim, &r.Durable.Filters)
-	t.integer("max_ack_pending", 1, noLimit, &r.Durable.MaxAckPending)
-	t.integer("max_deliver", unlimitedAttempts, noLimit, &r.Durable.MaxDeliver)
-	if t.values["max_deliver"] == int64(0) {
-		t.errorf("max_deliver", "is 0; write the most attempts that an event gets, or -1 for no limit")
-	}
+	readLimit(t, "max_ack_pending", &r.Durable.MaxAckPending)
+	readLimit(t, "max_deliver", &r.Durable.MaxDeliver)
 	t.duration("ack_wait", &r.Durable.AckWait)
 	list(t, "backoff", `["1s", "5s", "30s"]`, parseDuration, &r.Durable.BackOff)
 	t.integer("concurrency", 1, maxConcurrency, &r.Sandbox.Concurrency)
 	t.duration("timeout", &r.Sandbox.Timeout)
 	parsed(t, "memory", wantSize, parseMemory, &r.Sandbox.Memory)
+}
+
+// readLimit refuses 0, which some take for "none" and others for "no limit".
+func readLimit(t *table, key string, target *int) {
+	if t.values[key] == int64(0) {
+		t.errorf(key, "is 0; write 1 or more, or -1 for no limit")
+	}
+	t.integer(key, unlimited, math.MaxInt32, target)
 }
 
 // completed fills in what depends on other keys.
@@ -151,7 +157,13 @@ func (r Reactor) completed(name string) Reactor {
 	return r
 }
 
-func (r Reactor) window() int { return max(r.Durable.MaxAckPending, 1) }
+// window is the most events that the reactor has at once.
+func (r Reactor) window() int {
+	if r.Durable.MaxAckPending == unlimited {
+		return math.MaxInt32
+	}
+	return max(r.Durable.MaxAckPending, 1)
+}
 
 // checkPlacement reports a reactor whose store or tenant is not settled.
 func (f *File) checkPlacement(t *table, r Reactor, forWhom string) {

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -141,9 +140,6 @@ func (t *table) flag(key string, target *bool) {
 		*target = value
 	}
 }
-
-// noLimit is the upper bound of an integer that has none of its own.
-const noLimit = math.MaxInt32
 
 func (t *table) integer(key string, least, most int64, target *int) {
 	value, ok := lookup[int64](t, key, "a whole number, with no quotes")

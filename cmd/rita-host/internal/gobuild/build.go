@@ -32,14 +32,17 @@ func Build(ctx context.Context, dir string) ([]byte, error) {
 }
 
 func runGo(ctx context.Context, dir string, args ...string) ([]byte, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	// Go looks for go.mod above the path that it is given, so that has to be real.
+	realDir, err := filepath.EvalSymlinks(dir)
+	if info, statErr := os.Stat(realDir); err != nil || statErr != nil || !info.IsDir() {
 		return nil, fmt.Errorf("the source %s is not a directory; name the directory of the handler's main package", dir)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, buildTimeout, fmt.Errorf("go %s took over %s", args[0], buildTimeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = dir
+	cmd.Dir = realDir
 	cmd.Env = append(cmd.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // So that Go cleans up.
 	cmd.WaitDelay = time.Second
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,7 +43,7 @@ func (in *Input) check(ctx context.Context) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return fmt.Errorf("is a directory; name a file of events")
+		return errors.New("is a directory; name a file of events")
 	case !info.Mode().IsRegular():
 		return nil
 	}

@@ -20,7 +20,7 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 	var err error
 	if target := (gobuild.Target{Source: r.Source, Module: r.Module}); r.Source != "" && target.Stale(ctx) {
 		log.Info("building the module from source", "source", r.Source)
-		key, wanted.path = "source", r.Source
+		key = "source"
 		wanted.wasm, err = gobuild.Build(ctx, r.Source)
 	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: maxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
 		err = missingModule(r)

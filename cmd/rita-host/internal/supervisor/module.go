@@ -35,6 +35,9 @@ func (r recipe) equal(other recipe) bool {
 	return r.path == other.path && r.sandbox == other.sandbox && bytes.Equal(r.wasm, other.wasm)
 }
 
+// version is the start of the digest, short enough for every event's log line.
+func (m *module) version() string { return m.Digest()[:12] }
+
 func (m *module) retain() *module {
 	m.holders++
 	return m
@@ -51,54 +54,42 @@ type loader struct {
 	log      *slog.Logger
 	cacheDir string
 
-	file     watch.File
-	newest   *module
-	failures []failure // what the last refresh could not load, so as not to try again
-}
-
-type failure struct {
-	recipe
-	err error
+	file   watch.File
+	newest *module
+	// refused is the last thing that would not load, and refusal the reason.
+	refused recipe
+	refusal error
 }
 
 // refresh loads the reactor's module if it or its settings have changed. When
-// the file is of no use it says why, and keeps the module that it has, under
-// the new settings.
+// the file is of no use it says why, and keeps the module that it has.
 func (l *loader) refresh(ctx context.Context, r config.Reactor, retry bool) error {
-	known := l.failures
-	l.failures = nil
 	if retry || l.file.Path != r.Module {
-		l.file, known = watch.File{Path: r.Module, MaxSize: maxModuleSize}, nil
+		l.file, l.refusal = watch.File{Path: r.Module, MaxSize: maxModuleSize}, nil
 	}
 	wasm, err := l.file.Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		err = missingModule(r)
+		return missingModule(r)
 	}
-	if err == nil {
-		err = l.adopt(ctx, recipe{r.Module, wasm, r.Sandbox}, known)
+	if err != nil {
+		return err
 	}
-	if err != nil && l.newest != nil && !l.newest.equal(recipe{r.Module, wasm, l.newest.sandbox}) {
-		return errors.Join(err, l.adopt(ctx, recipe{l.newest.path, l.newest.wasm, r.Sandbox}, known))
-	}
-	return err
-}
-
-func (l *loader) adopt(ctx context.Context, wanted recipe, known []failure) error {
-	if l.newest != nil && l.newest.equal(wanted) {
-		l.newest.wasm = wanted.wasm // One copy, and a comparison that ends at once.
+	// Keeping the slice that was read last makes the next comparison free.
+	wanted := recipe{r.Module, wasm, r.Sandbox}
+	switch {
+	case l.newest != nil && l.newest.equal(wanted):
+		l.newest.recipe, l.refused, l.refusal = wanted, recipe{}, nil
 		return nil
-	}
-	for _, failed := range known {
-		if failed.equal(wanted) {
-			l.failures = append(l.failures, failure{wanted, failed.err})
-			return failed.err
-		}
+	case l.refusal != nil && l.refused.equal(wanted):
+		l.refused = wanted
+		return l.refusal
 	}
 	loaded, err := load(ctx, wanted, l.cacheDir, l.log)
 	if err != nil {
-		l.failures = append(l.failures, failure{wanted, err})
+		l.refused, l.refusal = wanted, err
 		return err
 	}
+	l.refused, l.refusal = recipe{}, nil
 	if l.newest != nil {
 		l.newest.release()
 	}
@@ -112,7 +103,7 @@ func (l *loader) reset() {
 	if l.newest != nil {
 		l.newest.release()
 	}
-	l.file, l.newest, l.failures = watch.File{}, nil, nil
+	*l = loader{log: l.log, cacheDir: l.cacheDir}
 }
 
 func load(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) (*plugin.Plugin, error) {

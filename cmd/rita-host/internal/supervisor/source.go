@@ -20,7 +20,7 @@ type builder struct {
 func (b *builder) refresh(ctx context.Context, r config.Reactor, retry bool) {
 	if b.target.Source != r.Source || b.target.Module != r.Module {
 		// A module that was built from another source is stale whatever its age.
-		replaced := b.target.Source != "" && b.target.Module == r.Module
+		replaced := b.target.Source != "" && r.Source != "" && b.target.Module == r.Module
 		b.target, b.failed = gobuild.Target{Source: r.Source, Module: r.Module}, replaced
 		retry = true
 	}

@@ -101,17 +101,22 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	if !w.durable.canBecome(want) {
 		w.stop(draining, "its store, tenant or owner changed")
 	}
+	if w.serving != nil && errors.Is(w.durable.handle.Health().Err, host.ErrReactorDeleted) {
+		w.unbind(draining)
+		w.durable.forget()
+	}
 
+	// New settings wait for a module that loads: under new filters, the old one
+	// would get events that it was not written for, and Term them.
 	w.source.refresh(working, want.Reactor, retry)
-	loadErr := w.loader.refresh(working, want.Reactor, retry)
-	if errors.Is(loadErr, fs.ErrNotExist) && w.loader.loadedFrom(want.Module) {
+	err := w.loader.refresh(working, want.Reactor, retry)
+	if errors.Is(err, fs.ErrNotExist) && w.loader.loadedFrom(want.Module) {
 		w.stop(draining, "its module was removed")
 	}
-	var bindErr error
-	if w.loader.newest != nil && working.Err() == nil {
-		bindErr = w.serve(working, draining, want)
+	if err == nil && working.Err() == nil {
+		err = w.serve(working, draining, want)
 	}
-	if err := errors.Join(loadErr, bindErr); working.Err() == nil && w.trouble.IsNew(err) {
+	if working.Err() == nil && w.trouble.IsNew(err) {
 		w.report(err)
 	}
 }
@@ -127,13 +132,12 @@ func (w *worker) report(err error) {
 // serve binds the newest module under the wanted settings, unless that is what
 // runs. Whatever can fail without disturbing the old module comes first.
 func (w *worker) serve(working, draining context.Context, want *Wanted) error {
-	if w.serving != nil && errors.Is(w.durable.handle.Health().Err, host.ErrReactorDeleted) {
-		w.unbind(draining)
-		w.durable.forget()
-	}
 	next, old := w.loader.newest, w.serving
 	if next == old && w.durable.matches(want) {
 		return nil
+	}
+	if w.source.failed && old != nil && old.Digest() == next.Digest() {
+		return fmt.Errorf("the new settings wait until %s builds", want.Source)
 	}
 	if err := w.durable.ensure(working, want); err != nil {
 		return err
@@ -142,7 +146,7 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 
 	ctx, cancel := context.WithTimeout(working, requestTimeout)
 	defer cancel()
-	err := w.durable.handle.Bind(ctx, next.Handle, host.WithVersion(next.Digest()), host.WithConcurrency(next.sandbox.Concurrency))
+	err := w.durable.handle.Bind(ctx, next.Handle, host.WithVersion(next.version()), host.WithConcurrency(next.sandbox.Concurrency))
 	if err != nil {
 		w.durable.forget()
 		return fmt.Errorf("cannot bind: %w", err)
