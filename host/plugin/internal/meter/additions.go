@@ -3,14 +3,14 @@ package meter
 // additions is what the rewrite adds to a module. The tick comes after the
 // imported functions; helpers and globals come after all of the module's own.
 type additions struct {
-	helpers     []helper
-	helperIndex map[helper]uint32
-	references  []uint32 // the function that each global after the fuel refers to
-	globalIndex map[uint32]uint32
+	helpers       []helper
+	helperIndexes map[helper]uint32
+	references    []uint32 // the function that each global after the fuel refers to
+	globalIndexes map[uint32]uint32
 }
 
 func newAdditions() additions {
-	return additions{helperIndex: map[helper]uint32{}, globalIndex: map[uint32]uint32{}}
+	return additions{helperIndexes: map[helper]uint32{}, globalIndexes: map[uint32]uint32{}}
 }
 
 // helper identifies an added function.
@@ -53,10 +53,10 @@ func (m *module) callee(function uint32) uint32 {
 // helper returns the index of an added function, adding it on first use.
 func (m *module) helper(name string, operand uint32) uint32 {
 	h := helper{name, operand}
-	index, ok := m.added.helperIndex[h]
+	index, ok := m.added.helperIndexes[h]
 	if !ok {
 		index = m.helperIndex(len(m.added.helpers))
-		m.added.helperIndex[h] = index
+		m.added.helperIndexes[h] = index
 		m.added.helpers = append(m.added.helpers, h)
 	}
 	return index
@@ -66,10 +66,10 @@ func (m *module) helper(name string, operand uint32) uint32 {
 // ref.func, for each run of which wazero allocates memory that it keeps until
 // the instance is closed.
 func (m *module) reference(function uint32) uint32 {
-	index, ok := m.added.globalIndex[function]
+	index, ok := m.added.globalIndexes[function]
 	if !ok {
 		index = m.fuel() + 1 + uint32(len(m.added.references))
-		m.added.globalIndex[function] = index
+		m.added.globalIndexes[function] = index
 		m.added.references = append(m.added.references, m.callee(function))
 	}
 	return index
@@ -101,7 +101,7 @@ func (m *module) appendAdditions() {
 		m.vectors[sectionGlobal].add(buffer{typeFuncref, 0, opRefFunc}.u32(function).raw(opEnd))
 	}
 
-	// The refill is the only helper that others call, and it is there before they are.
+	// Writing a helper adds no other: they call only the refill, which rewriteCode has added.
 	for _, h := range m.added.helpers {
 		var code buffer
 		typeIndex := bulkType

@@ -68,23 +68,28 @@ func (f *function) tally(in *instruction) {
 	e.maxHeight = max(e.maxHeight, e.height)
 }
 
-// nanoseconds estimates the time to compile the function. The factors are
-// fitted to wazero v1.12.0; BenchmarkLargestAccepted shows how well they hold.
-func (f *function) nanoseconds() float64 {
+// estimate returns the time and the memory to compile the function. The factors
+// are fitted to wazero v1.12.0; BenchmarkLargestAccepted shows how well they hold.
+func (f *function) estimate() (nanoseconds, bytes float64) {
 	e := f.effort
-	blocks, slow := float64(e.blocks), float64(e.slow)
+	instructions, slow, blocks := float64(e.instructions), float64(e.slow), float64(e.blocks)
+	calls, passed := float64(e.calls), float64(e.passed)
 	values := float64(f.locals) + float64(e.maxHeight)
-	reloads := float64(e.calls) * float64(f.module.mutableGlobals+1)
-	return 300*float64(e.instructions) + 8000*slow + 1000*float64(e.calls+e.passed) + 250*reloads +
-		5*blocks*(blocks+slow) + 60*values*values + (400+values)*values*blocks
+	reloads := calls * float64(f.module.mutableGlobals+1) // each call may change each global
+
+	nanoseconds = 300*instructions + 8000*slow + 1000*(calls+passed) + 250*reloads +
+		blocks*(5*blocks+slow) + 60*values*values + (400+2*values)*values*blocks
+	bytes = 180*instructions + 4600*slow + 1500*calls + 460*passed + 180*reloads + 250*values*blocks
+	return nanoseconds, bytes
 }
 
 // spendEffort adds a finished function to the module's estimate.
 func (f *function) spendEffort() {
-	estimate := f.nanoseconds()
-	if estimate > float64(maxFunctionEffort) {
-		f.failf("too complex: with %d instructions, %d basic blocks and %d locals it would take over %v to compile: "+
-			"build with optimisation, or split the function", f.effort.instructions, f.effort.blocks, f.locals, maxFunctionEffort)
+	estimate, bytes := f.estimate()
+	if estimate > float64(maxFunctionEffort) || bytes > maxFunctionMemory {
+		f.failf("too complex: with %d instructions, %d basic blocks and %d locals it could take over %v or %d MiB to compile: "+
+			"build with optimisation, or split the function",
+			f.effort.instructions, f.effort.blocks, f.locals, maxFunctionEffort, maxFunctionMemory>>20)
 	}
 	f.module.codeEffort += estimate
 	if err := f.module.checkEffort(); err != nil {
@@ -104,7 +109,7 @@ func (m *module) effort() time.Duration {
 
 func (m *module) checkEffort() error {
 	if m.effort() > maxModuleEffort {
-		return fmt.Errorf("module is too complex: it would take over %v to compile: build with optimisation, or drop dependencies",
+		return fmt.Errorf("module is too complex: it could take over %v to compile: build with optimisation, or drop dependencies",
 			maxModuleEffort)
 	}
 	return nil

@@ -57,8 +57,8 @@ var slowShapes = []slowShape{
 
 func TestSlowToCompileIsRefused(t *testing.T) {
 	for _, shape := range slowShapes {
-		if _, err := Rewrite(shape.build(shape.tooMany / 20).encode()); err != nil {
-			t.Errorf("%s, a twentieth: %v", shape.name, err)
+		if _, err := Rewrite(shape.build(shape.tooMany / 50).encode()); err != nil {
+			t.Errorf("%s, a fiftieth: %v", shape.name, err)
 		}
 		if _, err := Rewrite(shape.build(shape.tooMany).encode()); err == nil || !strings.Contains(err.Error(), "too complex") {
 			t.Errorf("%s: got %v, want too complex", shape.name, err)
@@ -124,7 +124,8 @@ func bodies(wasm []byte) (found []*reader) {
 }
 
 // BenchmarkLargestAccepted compiles the largest function of each slow shape
-// that Rewrite lets through. Each should take about maxFunctionEffort or less.
+// that Rewrite lets through. Each should take no more than about
+// maxFunctionEffort and maxFunctionMemory.
 func BenchmarkLargestAccepted(b *testing.B) {
 	for _, shape := range slowShapes {
 		b.Run(shape.name, func(b *testing.B) {

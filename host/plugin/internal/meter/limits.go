@@ -26,10 +26,11 @@ const (
 	maxFunctionSize = 4 << 20
 )
 
-// Limits on the time that wazero would take to compile, on one core. It is
-// estimated from the code alone, so every machine gives the same answer.
+// Limits on the time, on one core, and the memory that wazero takes to compile.
+// Both are estimated from the code alone, so every machine gives one answer.
 const (
-	maxFunctionEffort = 10 * time.Second
+	maxFunctionEffort = 20 * time.Second
+	maxFunctionMemory = 1 << 30
 	maxModuleEffort   = 90 * time.Second
 )
 

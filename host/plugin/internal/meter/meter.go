@@ -24,7 +24,10 @@ const Version = 1
 // TickModule and TickName name the added import, of type () -> (). The host's
 // tick returns to let the guest go on and panics to stop it. It must be cheap:
 // it is also called after each call of another import.
-const TickModule, TickName = "rita_meter", "tick"
+const (
+	TickModule = "rita_meter"
+	TickName   = "tick"
+)
 
 const (
 	magic       = "\x00asm"

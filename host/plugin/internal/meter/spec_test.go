@@ -59,11 +59,12 @@ func TestSpecModulesKeepTheirVerdict(t *testing.T) {
 	for _, file := range specFiles(t, "v[12]/testdata/*.wasm") {
 		wasm := readFile(t, file)
 		before, after := h.validate(t, wasm), h.admit(t, wasm)
-		if (before == nil) != (after == nil) {
+		switch {
+		case (before == nil) != (after == nil):
 			t.Errorf("%s\nbefore: %v\nafter:  %v", file, before, after)
-		} else if before == nil {
+		case before == nil:
 			accepted++
-		} else {
+		default:
 			rejected++
 		}
 	}
