@@ -98,7 +98,8 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 // Time is in UTC.
 func (e *Event) ParseFrame(frame []byte) error {
 	var seconds, nanos uint64
-	f := fieldsSharingText(frame, tagEventData)
+	f := fields{frame: frame}
+	f.shareText(tagEventData)
 	for f.next() {
 		switch f.tag {
 		case tagEventID:
@@ -118,7 +119,7 @@ func (e *Event) ParseFrame(frame []byte) error {
 		case tagEventNanos:
 			nanos = f.number()
 		case tagEventData:
-			e.Data = f.value
+			e.Data = f.bytes()
 		case tagEventMeta:
 			if e.Meta == nil {
 				e.Meta = map[string]string{}

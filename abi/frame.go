@@ -55,65 +55,66 @@ func appendPair(frame []byte, tag byte, key, value string) []byte {
 }
 
 // fields walks a frame. After the first malformed field, next is false and err
-// says why.
+// says why. It moves by offsets because, in a Go guest, storing a pointer is
+// slow while the collector runs.
 type fields struct {
-	rest  []byte
-	tag   byte
-	value []byte
-	err   error
-
-	end    int    // of value, within the frame
-	shared string // a copy of the frame's start, of which text returns parts
+	frame      []byte
+	shared     string // a copy of the frame's start, of which text returns parts
+	tag        byte
+	start, end int // of the value
+	err        error
 }
 
-// fieldsSharingText walks a frame whose text before the first field with
-// bulkTag takes one allocation in all. Allocations are most of what a Go guest
-// spends on an event.
-func fieldsSharingText(frame []byte, bulkTag byte) fields {
-	scan, end := fields{rest: frame}, 0
-	for scan.next() && scan.tag != bulkTag {
-		end = scan.end
+// shareText makes all text before the first field with bulkTag take a single
+// allocation. Allocations are most of what a Go guest spends on an event.
+func (f *fields) shareText(bulkTag byte) {
+	frame, end := f.frame, uint64(0)
+	for end+fieldHeaderSize <= uint64(len(frame)) && frame[end] != bulkTag {
+		end += fieldHeaderSize + uint64(binary.LittleEndian.Uint32(frame[end+1:]))
 	}
-	return fields{rest: frame, shared: string(frame[:end])}
+	f.shared = string(frame[:min(end, uint64(len(frame)))])
 }
 
 func (f *fields) next() bool {
-	if len(f.rest) == 0 || f.err != nil {
+	rest := f.frame[f.end:]
+	if len(rest) == 0 || f.err != nil {
 		return false
 	}
-	if len(f.rest) < fieldHeaderSize {
+	if len(rest) < fieldHeaderSize {
 		f.err = errFieldCut
 		return false
 	}
-	end := fieldHeaderSize + uint64(binary.LittleEndian.Uint32(f.rest[1:]))
-	if end > uint64(len(f.rest)) {
+	length := binary.LittleEndian.Uint32(rest[1:])
+	if uint64(length) > uint64(len(rest)-fieldHeaderSize) {
 		f.err = errFieldCut
 		return false
 	}
-	f.tag, f.value, f.rest = f.rest[0], f.rest[fieldHeaderSize:end:end], f.rest[end:]
-	f.end += int(end)
+	f.tag, f.start = rest[0], f.end+fieldHeaderSize
+	f.end = f.start + int(length)
 	return true
 }
 
+func (f *fields) bytes() []byte { return f.frame[f.start:f.end:f.end] }
+
 func (f *fields) text() string {
 	if f.end <= len(f.shared) {
-		return f.shared[f.end-len(f.value) : f.end]
+		return f.shared[f.start:f.end]
 	}
-	return string(f.value)
+	return string(f.bytes())
 }
 
 func (f *fields) number() uint64 {
-	if len(f.value) != numberSize {
+	if f.end-f.start != numberSize {
 		f.err = errBadNumber
 		return 0
 	}
-	return binary.LittleEndian.Uint64(f.value)
+	return binary.LittleEndian.Uint64(f.frame[f.start:])
 }
 
 func (f *fields) pair() (key, value string) {
-	if len(f.value) >= keyLengthSize {
+	if f.end-f.start >= keyLengthSize {
 		both := f.text()[keyLengthSize:]
-		if split := binary.LittleEndian.Uint32(f.value); uint64(split) <= uint64(len(both)) {
+		if split := binary.LittleEndian.Uint32(f.frame[f.start:]); uint64(split) <= uint64(len(both)) {
 			return both[:split], both[split:]
 		}
 	}

@@ -94,7 +94,7 @@ func TestMalformedFrames(t *testing.T) {
 }
 
 func TestDelayTravelsInMilliseconds(t *testing.T) {
-	const longest = math.MaxInt64 / time.Millisecond * time.Millisecond
+	const longest = math.MaxInt64 - math.MaxInt64%time.Millisecond
 	for sent, want := range map[time.Duration]time.Duration{
 		-time.Second: 0, 1: time.Millisecond, time.Millisecond: time.Millisecond,
 		time.Millisecond + 1: 2 * time.Millisecond, math.MaxInt64: longest,

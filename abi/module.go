@@ -9,10 +9,10 @@ import (
 const (
 	// ExportMemory is the guest's linear memory. Required.
 	ExportMemory = "memory"
-	// ExportHandle, (event_len: i32) -> i32, is called once per delivery with
+	// ExportHandle (event_len: i32) -> i32 is called once per delivery with
 	// the event frame in the pending buffer, and returns a [Status]. Required.
 	ExportHandle = "handle"
-	// ExportInitialize, () -> (), is called once per instance under the time
+	// ExportInitialize () -> () is called once per instance under the time
 	// limit. Optional.
 	ExportInitialize = "_initialize"
 )
@@ -29,7 +29,7 @@ const ImportModule = "rita_v1"
 type Import string
 
 const (
-	// ImportRead, (ptr: i32, cap: i32) -> i32, returns the length of the
+	// ImportRead (ptr: i32, cap: i32) -> i32 returns the length of the
 	// pending buffer, and copies the buffer to ptr when it fits into cap. The
 	// buffer stays as it is.
 	ImportRead Import = "read"
@@ -39,7 +39,7 @@ const (
 	// ImportExplain takes an [Explanation] frame for the Nak or Term that handle
 	// is about to return. The last call counts. Its reply is empty.
 	ImportExplain Import = "explain"
-	// ImportReady, (handlers: i32) -> (), lets an SDK report during start-up how
+	// ImportReady (handlers: i32) -> () lets an SDK report during start-up how
 	// many handlers are registered. A module whose last report is 0 is refused
 	// at load. Calling it is optional.
 	ImportReady Import = "ready"

@@ -48,7 +48,7 @@ func (l *Log) AppendFrame(frame []byte) []byte {
 
 // ParseFrame fills an empty line from a frame.
 func (l *Log) ParseFrame(frame []byte) error {
-	f := fields{rest: frame}
+	f := fields{frame: frame}
 	for f.next() {
 		switch f.tag {
 		case tagLogLevel:
@@ -86,7 +86,7 @@ func (e *Explanation) AppendFrame(frame []byte) []byte {
 
 // ParseFrame fills an empty explanation from a frame.
 func (e *Explanation) ParseFrame(frame []byte) error {
-	f := fields{rest: frame}
+	f := fields{frame: frame}
 	for f.next() {
 		switch f.tag {
 		case tagExplanationReason:

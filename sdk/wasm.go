@@ -30,6 +30,9 @@ func init() { reportHandlers() }
 
 func reportHandlers() { hostReady(uint32(guest.Routes.Len())) }
 
+// The linter does not see that an export is used.
+var _ = handle
+
 //go:wasmexport handle
 func handle(eventSize uint32) int32 {
 	return int32(guest.Routes.Serve(handlerContext, readPending(eventSize)))

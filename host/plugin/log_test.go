@@ -16,7 +16,7 @@ import (
 )
 
 // runNative delivers one event to guest, which Naks.
-func runNative(t *testing.T, guest func(host abi.Imports)) (*abi.Failure, *logRecorder) {
+func runNative(t *testing.T, guest func(host abi.Imports)) (abi.Failure, *logRecorder) {
 	t.Helper()
 	logs := newLogRecorder()
 	p, err := Native(func(_ context.Context, host abi.Imports, _ []byte) abi.Status {
@@ -27,7 +27,7 @@ func runNative(t *testing.T, guest func(host abi.Imports)) (*abi.Failure, *logRe
 		t.Fatal(err)
 	}
 	defer closePlugin(t, p)
-	return failureOf(t, p.Handle(t.Context(), testEvent)), logs
+	return *failureOf(t, p.Handle(t.Context(), testEvent)), logs
 }
 
 func logFrom(t *testing.T, lines ...abi.Log) []logLine {

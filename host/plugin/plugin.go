@@ -62,9 +62,10 @@ func (p *Plugin) Handle(ctx context.Context, ev *abi.Event) error {
 	if err != nil {
 		return asFailure(err)
 	}
-	failure, intact := guest.run(ctx, ev)
-	p.pool.put(guest, intact)
-	if failure != nil {
+	var failure *abi.Failure
+	intact := false
+	defer func() { p.pool.put(guest, intact) }()
+	if failure, intact = guest.run(ctx, ev); failure != nil {
 		return failure
 	}
 	return nil

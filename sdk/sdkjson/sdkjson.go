@@ -1,6 +1,6 @@
 // Package sdkjson reads an event's JSON without reflection. Inside a guest that
-// is several times faster than Event.Decode, and leaves encoding/json out of the
-// module.
+// is several times faster than Event.Decode, and leaves encoding/json's decoder
+// out of the module.
 //
 // It accepts the documents that encoding/json does and gives the same values,
 // but keys are as the caller compares them: usually with case.

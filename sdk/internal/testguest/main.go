@@ -15,6 +15,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/sdk"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
+	"github.com/rita-host/rita-host/sdk/sdkjson"
 )
 
 func init() {
@@ -30,6 +31,7 @@ func init() {
 	sdk.HandleType("sleep", sleep)
 	sdk.HandleType("hoard", hoard)
 	sdk.HandleType("exit", exit)
+	sdk.HandleType("nested", readNested)
 }
 
 func main() {}
@@ -109,6 +111,11 @@ func hoard(context.Context, *sdk.Event) error {
 		hoarded = append(hoarded, make([]byte, 1<<20))
 	}
 	return nil
+}
+
+func readNested(_ context.Context, ev *sdk.Event) error {
+	type nest []nest
+	return errors.Join(ev.Decode(new(nest)), sdkjson.Read(ev, func(*sdkjson.Reader) {}))
 }
 
 func exit(context.Context, *sdk.Event) error {

@@ -106,6 +106,17 @@ func TestPanicShowsItsMessageAndStack(t *testing.T) {
 	})
 }
 
+func TestDeepestJSONFitsTheCallStack(t *testing.T) {
+	sdktest.Run(t, sdktest.Config{}, func(t *testing.T, p *sdktest.Plugin) {
+		for depth, want := range map[int]abi.Status{10_000: sdktest.Ack, 10_001: sdktest.Term} {
+			got := p.Deliver(event("nested", strings.Repeat("[", depth)+strings.Repeat("]", depth)))
+			if got.Status != want {
+				t.Errorf("depth %d: got %+v, want %v", depth, got, want)
+			}
+		}
+	})
+}
+
 func runSandboxed(t *testing.T, cfg sdktest.Config, body func(*testing.T, *sdktest.Plugin)) {
 	sdktest.Run(t, cfg, func(t *testing.T, p *sdktest.Plugin) {
 		if !p.Sandboxed() {
