@@ -1,0 +1,158 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+// usage reads a process's resident MiB and processor time. It needs Linux.
+func usage(pid int) (residentMiB float64, cpu time.Duration) {
+	stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))))
+	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+	number := func(i int) int { return must(strconv.Atoi(fields[i])) }
+	const userTicks, systemTicks, residentPages, tick = 11, 12, 21, 10 * time.Millisecond
+	return float64(number(residentPages)*os.Getpagesize()) / (1 << 20), time.Duration(number(userTicks)+number(systemTicks)) * tick
+}
+
+// levelling shows memory and goroutines along many swaps and many events.
+func levelling(l *lab) {
+	heading("After", "Go heap", "Resident", "Goroutines")
+	report := func(after string) {
+		debug.FreeOSMemory()
+		debug.FreeOSMemory() // compiled code goes by finalizer
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		resident, _ := usage(os.Getpid())
+		row(after, fmt.Sprintf("%.1f MiB", float64(stats.HeapAlloc)/(1<<20)), fmt.Sprintf("%.0f MiB", resident), strconv.Itoa(runtime.NumGoroutine()))
+	}
+	// Two modules in turn, so that each swap drops a compilation and loads one.
+	modules := [][]byte{l.emptyGoGuest(), l.goGuest("testdata/reader")}
+	b := l.backlog("levelling", 250_000)
+	reactor := must(b.store.CreateReactor(l.ctx, host.ReactorConfig{Name: "swapped"}))
+	var serving *plugin.Plugin
+	for swap := 1; swap <= 200; swap++ {
+		next := l.load(modules[swap%2], 1)
+		check(reactor.Unbind(l.ctx))
+		check(reactor.Bind(l.ctx, next.Handle))
+		if serving != nil {
+			check(serving.Close())
+		}
+		if serving = next; swap%50 == 0 {
+			report(fmt.Sprint(swap, " swaps"))
+		}
+	}
+	check(reactor.Unbind(l.ctx))
+	pass := b.reactor(host.ReactorConfig{MaxAckPending: 256}, serving.Handle)
+	for i := 1; i <= 4; i++ {
+		pass()
+		report(fmt.Sprint(i*b.events, " events"))
+	}
+}
+
+// hostProcess is the built command, running in a directory of its own.
+type hostProcess struct {
+	*exec.Cmd
+	log *bufio.Scanner
+}
+
+func (l *lab) hostDir(name, config string, modules int, wasm []byte) string {
+	dir := filepath.Join(l.dir, name)
+	check(os.MkdirAll(filepath.Join(dir, "plugins"), 0o700))
+	config += fmt.Sprintf("\n[plugins]\nautoload = true\n[[store]]\nname = %q\n", name)
+	check(os.WriteFile(filepath.Join(dir, "host.toml"), []byte(config), 0o600))
+	for i := range modules {
+		check(os.WriteFile(filepath.Join(dir, "plugins", fmt.Sprint("r", i, ".wasm")), wasm, 0o600))
+	}
+	return dir
+}
+
+func startHost(binary, dir string, flags ...string) *hostProcess {
+	process := exec.Command(binary, slices.Concat([]string{"run", "host.toml", "--log-format", "json"}, flags)...)
+	process.Dir = dir
+	log := must(process.StderrPipe())
+	check(process.Start())
+	return &hostProcess{process, bufio.NewScanner(log)}
+}
+
+func (h *hostProcess) awaitAcks(n int) {
+	for n > 0 {
+		if !h.log.Scan() || strings.Contains(h.log.Text(), `"level":"ERROR"`) {
+			panic("the host failed: " + h.log.Text())
+		}
+		if strings.Contains(h.log.Text(), `"msg":"ack"`) {
+			n--
+		}
+	}
+}
+
+func (h *hostProcess) stop() {
+	check(h.Process.Signal(os.Interrupt))
+	for h.log.Scan() {
+	}
+	check(h.Wait())
+}
+
+func (l *lab) command() string { return l.goBuild("rita-host", root+"/cmd/rita-host", nil) }
+
+// idleReactors measures the command after each reactor has handled one event.
+func idleReactors(l *lab) {
+	const span = 10 * time.Second
+	binary := l.command()
+	heading("Idle reactors on the empty WAT guest", "Server", "Resident", "Of one core", "Goal")
+	for _, reactors := range []int{100, 1000} {
+		for _, server := range []string{"outside", "embedded"} {
+			config := "[nats]\nlisten = \"127.0.0.1:0\""
+			if server == "outside" {
+				config = fmt.Sprintf("[nats]\nurl = %q", l.server().url)
+			}
+			dir := l.hostDir(fmt.Sprint(server, reactors), config, reactors, emptyWAT())
+			process := startHost(binary, dir, "--publish", oneOrder(dir))
+			process.awaitAcks(reactors)
+			time.Sleep(2 * time.Second)
+			_, before := usage(process.Process.Pid)
+			time.Sleep(span)
+			resident, after := usage(process.Process.Pid)
+			process.stop()
+			percent, goal := 100*float64(after-before)/float64(span), ""
+			if reactors == 100 {
+				goal = verdict("< 150 MiB, < 3%", resident < 150 && percent < 3)
+			}
+			row(strconv.Itoa(reactors), server, fmt.Sprintf("%.0f MiB", resident), fmt.Sprintf("%.1f%%", percent), goal)
+		}
+	}
+}
+
+func oneOrder(dir string) string {
+	file := filepath.Join(dir, "order.jsonl")
+	check(os.WriteFile(file, []byte(`{"entity":"order.1","type":"order-placed","data":`+orderJSON+"}\n"), 0o600))
+	return file
+}
+
+// restart measures from the start of the command to its first Ack.
+func restart(l *lab) {
+	binary := l.command()
+	dir := l.hostDir("restart", "[nats]\nlisten = \"127.0.0.1:0\"", 1, l.goGuest("testdata/decode"))
+	firstAck := func() time.Duration {
+		start := time.Now()
+		process := startHost(binary, dir, "--publish", oneOrder(dir))
+		defer process.stop()
+		process.awaitAcks(1)
+		return time.Since(start)
+	}
+	heading("Start to first Ack, embedded server, decoding Go guest", "Time", "Goal")
+	row("Cold cache, one run", fmt.Sprintf("%.2f s", firstAck().Seconds()), "")
+	warm := l.interleave(firstAck)[0].quantile(0.5) / 1e9
+	row("Warm cache", fmt.Sprintf("%.2f s", warm), verdict("< 1 s", warm < 1))
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+// root is the product's module, seen from this one.
+const root = "../.."
+
+// orderJSON is 200 bytes long.
+const orderJSON = `{"id":"ord-2026-001001","email":"ada.lovelace@example.com","currency":"EUR","cents":5450,"gift":false,` +
+	`"items":[{"sku":"TEA-1","quantity":2,"cents":1250},{"sku":"POT-7","quantity":1,"cents":2950}]}    `
+
+func orderEvent() *host.Event {
+	return &host.Event{
+		ID: "BsmKG2F5i09yqGHo4zJLkI", Entity: "order.1001", Type: "order-placed", Codec: "json",
+		Subject: "$ES.orders.order.1001.order-placed", Time: time.Now(), Sequence: 1, Attempt: 1,
+		Meta: map[string]string{"source": "web", "region": "eu-west"}, Data: []byte(orderJSON),
+	}
+}
+
+// lab is what the suites share.
+type lab struct {
+	ctx    context.Context
+	rounds int
+	dir    string
+	// logger does all the work of the command's default logger but the writing.
+	logger *slog.Logger
+	nats   *natsProcess
+}
+
+func newLab(ctx context.Context, rounds int) *lab {
+	return &lab{ctx: ctx, rounds: rounds, dir: must(os.MkdirTemp("", "rita-bench")), logger: slog.New(slog.NewTextHandler(io.Discard, nil))}
+}
+
+func (l *lab) close() {
+	if l.nats != nil {
+		l.nats.stop()
+	}
+	check(os.RemoveAll(l.dir))
+}
+
+func (l *lab) goBuild(name, dir string, env []string, flags ...string) string {
+	output := filepath.Join(l.dir, name)
+	build := exec.CommandContext(l.ctx, "go", append(append([]string{"build", "-buildvcs=false", "-o", output}, flags...), ".")...)
+	build.Dir, build.Env, build.Stderr = dir, append(os.Environ(), env...), os.Stderr
+	check(build.Run())
+	return output
+}
+
+func (l *lab) goGuest(dir string) []byte {
+	return must(os.ReadFile(l.goBuild("guest.wasm", dir, []string{"GOOS=wasip1", "GOARCH=wasm"}, "-buildmode=c-shared")))
+}
+
+func (l *lab) emptyGoGuest() []byte { return l.goGuest(root + "/sdk/testdata/empty") }
+
+func emptyWAT() []byte { return must(os.ReadFile(root + "/testdata/wat/ack.wasm")) }
+
+// load gives a plugin with the default limits, which are always on.
+func (l *lab) load(wasm []byte, instances int) *plugin.Plugin {
+	return must(plugin.Load(l.ctx, wasm, plugin.Config{Concurrency: instances, Logger: l.logger, CacheDir: filepath.Join(l.dir, "cache")}))
+}

@@ -1,0 +1,67 @@
+// Command bench measures rita-host against its peers and prints Markdown tables.
+// It is a module of its own, so that the peers stay out of the product's go.mod.
+//
+//	go -C cmd/bench run . [-run REGEXP] [-rounds N] [-cpuprofile FILE]
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+)
+
+// suites run in this order.
+var suites = []struct {
+	name string
+	run  func(*lab)
+}{
+	{"calls", calls},
+	{"stream", endToEnd},
+	{"swap", swaps},
+	{"size", sizes},
+	{"level", levelling},
+	{"idle", idleReactors},
+	{"restart", restart},
+}
+
+func main() {
+	pattern := flag.String("run", "", "run only the suites that match")
+	rounds := flag.Int("rounds", 15, "interleaved rounds per comparison")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	serveDir := flag.String("serve", "", "be the benchmark's NATS server, in this directory")
+	flag.Parse()
+	if *serveDir != "" {
+		serve(*serveDir)
+		return
+	}
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	l := newLab(context.Background(), *rounds)
+	defer l.close()
+	fmt.Printf("%s, %s/%s, %d CPUs, medians of %d interleaved rounds\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
+	selected := regexp.MustCompile(*pattern)
+	for _, suite := range suites {
+		if selected.MatchString(suite.name) {
+			fmt.Printf("\n### %s\n\n", suite.name)
+			suite.run(l)
+		}
+	}
+}
+
+// check ends the run: a figure measured over an error would be wrong.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

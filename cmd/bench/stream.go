@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host"
+)
+
+// countdown closes done at the last of its events.
+type countdown struct {
+	left atomic.Int64
+	done chan struct{}
+}
+
+func newCountdown(events int) *countdown {
+	c := &countdown{done: make(chan struct{})}
+	c.left.Store(int64(events))
+	return c
+}
+
+func (c *countdown) tick() {
+	if c.left.Add(-1) == 0 {
+		close(c.done)
+	}
+}
+
+func (c *countdown) wait() {
+	select {
+	case <-c.done:
+	case <-time.After(5 * time.Minute):
+		panic(fmt.Sprint(c.left.Load(), " events never came"))
+	}
+}
+
+// backlog is a store that each round reads from its start with a new durable.
+type backlog struct {
+	*lab
+	name   string
+	events int
+	store  *host.Store
+}
+
+func (l *lab) backlog(name string, events int) *backlog {
+	return &backlog{l, name, events, l.store(name, events)}
+}
+
+// reactor times a handler from Bind to the last event.
+func (b *backlog) reactor(cfg host.ReactorConfig, handler host.Handler, opts ...host.BindOption) side {
+	cfg.Name = "ours"
+	return func() time.Duration {
+		reactor, count := must(b.store.CreateReactor(b.ctx, cfg)), newCountdown(b.events)
+		start := time.Now()
+		check(reactor.Bind(b.ctx, func(ctx context.Context, ev *host.Event) error {
+			check(handler(ctx, ev))
+			count.tick()
+			return nil
+		}, opts...))
+		count.wait()
+		took := time.Since(start)
+		check(reactor.Unbind(b.ctx))
+		check(b.store.DeleteReactor(b.ctx, cfg.Name))
+		return took / time.Duration(b.events)
+	}
+}
+
+// bare times a nats.go Consume that does the work and acks.
+func (b *backlog) bare(window int, work func()) side {
+	js, stream := b.server().js, "ES_"+b.name
+	return func() time.Duration {
+		consumer := must(js.CreateConsumer(b.ctx, stream, jetstream.ConsumerConfig{Durable: "bare", MaxAckPending: window}))
+		count := newCountdown(b.events)
+		start := time.Now()
+		consuming := must(consumer.Consume(func(msg jetstream.Msg) {
+			work()
+			check(msg.Ack())
+			count.tick()
+		}))
+		count.wait()
+		took := time.Since(start)
+		consuming.Stop()
+		check(js.DeleteConsumer(b.ctx, stream, "bare"))
+		return took / time.Duration(b.events)
+	}
+}
+
+// instancesFor is the command's default concurrency.
+func instancesFor(window int) int { return min(window, 32) }
+
+// endToEnd measures a backlog over TCP.
+func endToEnd(l *lab) {
+	comparisonHeading()
+	goGuest := l.emptyGoGuest()
+	for _, run := range []struct{ window, events int }{{1, 4000}, {256, 50_000}} {
+		b, instances := l.backlog(fmt.Sprint("window", run.window), run.events), instancesFor(run.window)
+		ours := func(wasm []byte) side {
+			return b.reactor(host.ReactorConfig{MaxAckPending: run.window}, l.load(wasm, instances).Handle, host.WithConcurrency(instances))
+		}
+		s := l.interleave(b.bare(run.window, func() {}), ours(emptyWAT()), ours(goGuest))
+		for i, guest := range []string{"Empty WAT guest", "Empty Go handler"} {
+			speed := s[0].over(s[i+1])
+			row(fmt.Sprint(guest, ", window ", run.window), s[i+1].perSecond(), "bare `Consume`", s[0].perSecond(), speed.ratio(), atLeast(0.9, speed))
+		}
+	}
+}
+
+// swaps measures the time from the old module's last event to the new one's
+// first.
+func swaps(l *lab) {
+	const count = 300
+	store := l.store("swaps", 400_000)
+	heading(fmt.Sprint(count, " swaps over a backlog"), "Median pause", "99th percentile", "Longest", "Goal")
+	for _, window := range []int{1, 256} {
+		reactor := must(store.CreateReactor(l.ctx, host.ReactorConfig{Name: fmt.Sprint("window", window), MaxAckPending: window}))
+		var mu sync.Mutex
+		var last time.Time
+		var pauses samples
+		for range count + 1 {
+			guest, first := l.load(emptyWAT(), instancesFor(window)), make(chan struct{})
+			check(reactor.Unbind(l.ctx))
+			started := false
+			check(reactor.Bind(l.ctx, func(ctx context.Context, ev *host.Event) error {
+				mu.Lock()
+				if !started && !last.IsZero() {
+					pauses = append(pauses, float64(time.Since(last))/1e6)
+				}
+				if !started {
+					close(first)
+				}
+				started, last = true, time.Now()
+				mu.Unlock()
+				return guest.Handle(ctx, ev)
+			}, host.WithConcurrency(instancesFor(window))))
+			<-first
+			defer guest.Close()
+		}
+		check(reactor.Unbind(l.ctx))
+		millis := func(q float64) string { return fmt.Sprintf("%.1f ms", pauses.quantile(q)) }
+		row(fmt.Sprint("Window ", window), millis(0.5), millis(0.99), millis(1), verdict("p99 < 20 ms", pauses.quantile(0.99) < 20))
+	}
+}
