@@ -50,7 +50,7 @@ func TestDroppedInModuleStartsSwapsAndStops(t *testing.T) {
 }
 
 func TestSwapsUnderLoadRepeatAndLoseNothing(t *testing.T) {
-	const perSwap, swaps = 100, 4
+	const perSwap, swaps = 24, 4 // Few enough that every Ack is logged.
 	s := newSite(t, base+declare("mail", "max_ack_pending = 8"))
 	s.write("plugins/mail.wasm", s.guest("ack"))
 	p := s.start()

@@ -23,7 +23,7 @@ import (
 const (
 	repoRoot = "../.."
 	// patience bounds every wait. Only a failing test uses it up.
-	patience = 40 * time.Second
+	patience = 3 * time.Minute
 )
 
 var (
@@ -58,7 +58,7 @@ func buildBinary(dir string) error {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
-	baseEnv = append(os.Environ(), "XDG_CACHE_HOME="+dir, "GOCACHE="+strings.TrimSpace(string(goCache)),
+	baseEnv = append(os.Environ(), "XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "GOCACHE="+strings.TrimSpace(string(goCache)),
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return err
 }

@@ -54,6 +54,22 @@ func TestEventsAndProgressSurviveAKill(t *testing.T) {
 	p.expectCount(0, "ack", "entity", "order.1")
 }
 
+func TestRestartUnderLoadRepeatsNothing(t *testing.T) {
+	const total = 1500
+	s := newSite(t, strings.Replace(base, "[nats]", "[nats]\nsync_interval = '1m'", 1)+declare("mail", "max_ack_pending = 16"))
+	s.write("plugins/mail.wasm", s.guest("ack"))
+	s.exec(0, strings.Repeat(eventLine(1), total), "publish")
+	p := s.start()
+	p.await("ack")
+	p.stop()
+
+	s.must(os.Remove(s.path("plugins/mail.wasm")))
+	info := s.durable(s.start().orders(), "mail")
+	if done := info.AckFloor.Stream; done == 0 || info.NumAckPending != 0 || done+info.NumPending != total {
+		t.Errorf("%d events are done, %d unacknowledged and %d pending", done, info.NumAckPending, info.NumPending)
+	}
+}
+
 func TestSecondHostOnADirectoryIsRefused(t *testing.T) {
 	s := newSite(t, base)
 	p := s.start()
@@ -84,7 +100,7 @@ func TestBadInputStopsTheStart(t *testing.T) {
 
 // startBusy starts a host whose reactors are each stuck in a handler.
 func startBusy(t *testing.T, timeout string, args ...string) *process {
-	keys := []string{`module = "loop.wasm"`, fmt.Sprintf("timeout = %q", timeout)}
+	keys := []string{`module = "loop.wasm"`, fmt.Sprintf("timeout = %q", timeout), `ack_wait = "2s"`, `backoff = ["2s"]`}
 	s := newSite(t, base+declare("one", keys...)+declare("two", keys...))
 	s.write("loop.wasm", s.guest("loop"))
 	p := s.start(args...)
@@ -100,7 +116,8 @@ func TestSignalLetsHandlersFinish(t *testing.T) {
 	p := startBusy(t, "1s", "--drain-timeout", "1h")
 	p.signal(syscall.SIGINT)
 	p.expectExit(0)
-	p.expectCount(2, "nak", "fault", "timeout")
+	p.expectCount(2, "nak", "fault", "timeout", "attempt", "1")
+	p.expectCount(0, "nak", "interrupted", "true")
 	p.expectCount(1, "drained")
 }
 

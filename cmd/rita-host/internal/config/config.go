@@ -95,6 +95,10 @@ func decode(content []byte) (map[string]any, *Problem) {
 	switch err := toml.Unmarshal(content, &values); {
 	case errors.As(err, &syntax):
 		number := min(max(syntax.Position.Line, 1), len(lines))
+		if at := syntax.Position.Start; at >= 0 && at < len(content) && content[at] == '\n' {
+			// The parser counts a line as ended when it is the ending that it objects to.
+			number = 1 + bytes.Count(content[:at], []byte("\n"))
+		}
 		return nil, &Problem{Place: fmt.Sprintf("line %d", number), Message: explainSyntax(syntax, string(lines[number-1]))}
 	case err != nil:
 		return nil, &Problem{Message: err.Error()}
@@ -115,8 +119,8 @@ func explainSyntax(syntax toml.ParseError, line string) string {
 			return fmt.Sprintf("write [[%[1]s]], with two brackets, above every %[1]s", header)
 		}
 		return syntax.Message
-	case slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
-		return "not valid TOML (the line is not shown, as it may hold a secret); put the value in 'single quotes'"
+	case strings.HasPrefix(near, "nats") && isPair, slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
+		return "not valid TOML (the line is not shown, as it may hold a secret); put text in 'single quotes'"
 	case strings.ContainsAny(line, "“”‘’"):
 		return syntax.Message + `; use straight quotes, "like these"`
 	case strings.Contains(value, `\`):

@@ -42,7 +42,7 @@ func parseDuration(s string) (time.Duration, error) {
 		if term == nil {
 			return 0, invalid
 		}
-		unit, times := term[2], time.Duration(1)
+		unit, times := term[2], 1
 		if short, ok := spelledUnits[unit]; ok {
 			unit = short
 		} else if unit == "d" || unit == "day" || unit == "days" {
@@ -52,10 +52,10 @@ func parseDuration(s string) (time.Duration, error) {
 		if err != nil {
 			return 0, invalid
 		}
-		if part > (maxDuration-total)/times {
+		if part > (maxDuration-total)/time.Duration(times) {
 			return 0, fmt.Errorf("%q is over the limit of 365 days", s)
 		}
-		total += part * times
+		total += part * time.Duration(times)
 		if rest = rest[len(term[0]):]; rest == "" {
 			return total, nil
 		}

@@ -32,7 +32,7 @@ func NewWatcher(ctx context.Context, log *slog.Logger) *Watcher {
 		log.Warn("no file notifications; checking files on a timer", "interval", pollInterval, "error", err)
 	}
 	w := &Watcher{notify: notify, wake: make(chan struct{}, 1)}
-	go w.run(ctx)
+	go w.run(ctx, log)
 	return w
 }
 
@@ -58,7 +58,7 @@ func (w *Watcher) SetDirs(dirs []string) {
 	}
 }
 
-func (w *Watcher) run(ctx context.Context) {
+func (w *Watcher) run(ctx context.Context, log *slog.Logger) {
 	var changes <-chan fsnotify.Event
 	var overflows <-chan error
 	if w.notify != nil {
@@ -80,7 +80,8 @@ func (w *Watcher) run(ctx context.Context) {
 			timer.Reset(pollInterval)
 			continue
 		case <-changes:
-		case <-overflows:
+		case err := <-overflows:
+			log.Debug("file notifications were lost", "error", err)
 		}
 		if !hurried {
 			hurried = true

@@ -1,0 +1,74 @@
+package embedded
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func TestListenIsLoopbackOnly(t *testing.T) {
+	for address, want := range map[string]string{
+		"127.0.0.1:0": "127.0.0.1:0", "localhost:5000": "127.0.0.1:5000", "[::1]:5000": "[::1]:5000",
+		":5000": "", "0.0.0.0:5000": "", "192.0.2.1:5000": "", "example.com:5000": "", "5000": "", "127.0.0.1:70000": "",
+	} {
+		if got, err := ParseListen(address); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%s: got %v, %v", address, got, err)
+		}
+	}
+}
+
+func TestDirectoryIsPrivateLockedAndSynced(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Chmod(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for _, interval := range []time.Duration{0, time.Minute} {
+		server, err := Start(Config{DataDir: dir, SyncInterval: interval}, quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if js := server.nats.JetStreamConfig(); js.SyncAlways != (interval == 0) || interval > 0 && js.SyncInterval != interval {
+			t.Errorf("with the interval %v the server has %+v", interval, js)
+		}
+		if address := server.nats.Addr(); address != nil {
+			t.Errorf("the server listens on %v unasked", address)
+		}
+		var inUse *InUseError
+		if _, err := Start(Config{DataDir: dir}, quiet); !errors.As(err, &inUse) {
+			t.Errorf("a second start gave %v", err)
+		}
+		if err := server.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if info, err := os.Stat(dir); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o700 {
+		t.Errorf("the directory is %v, %v", info, err)
+	}
+}
+
+func TestUnusableDirectoryIsRefusedAndLeftAlone(t *testing.T) {
+	for _, c := range []struct{ file, content, want string }{
+		{formatFile, "2\n", "use a newer rita-host"},
+		{formatFile, "two", "does not hold a format version"},
+		{"notes.txt", "mine", "holds other files"},
+		{"jetstream", "not a directory", "cannot start on"},
+	} {
+		path := filepath.Join(t.TempDir(), c.file)
+		if err := os.WriteFile(path, []byte(c.content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Start(Config{DataDir: filepath.Dir(path)}, quiet); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.file, err, c.want)
+		}
+		if content, err := os.ReadFile(path); err != nil || string(content) != c.content {
+			t.Errorf("%s now holds %q, %v", c.file, content, err)
+		}
+	}
+}
