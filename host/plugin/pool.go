@@ -23,8 +23,8 @@ type runner interface {
 // startFunc starts an instance under ctx. life ends when its pool closes.
 type startFunc func(ctx, life context.Context) (runner, error)
 
-// pool lends out a bounded number of instances and starts them on demand. It
-// has no goroutine, and a timer only while it holds idle instances.
+// pool lends out a bounded number of instances and starts them on demand. At
+// rest it has no goroutine, and a timer only while it holds idle instances.
 type pool struct {
 	start   startFunc
 	slots   chan struct{} // holds a token for each instance that is lent out
@@ -101,10 +101,16 @@ func (p *pool) takeSlot(ctx context.Context) error {
 }
 
 func (p *pool) put(guest runner, intact bool) {
-	if !intact || !p.keep(guest) {
-		guest.close()
+	if intact && p.keep(guest) {
+		p.endLoan()
+		return
 	}
-	p.endLoan()
+	// Unmapping a large memory can take longer than a Nak should wait. The slot
+	// stays taken meanwhile, so the bound on memory holds.
+	go func() {
+		guest.close()
+		p.endLoan()
+	}()
 }
 
 func (p *pool) endLoan() {
