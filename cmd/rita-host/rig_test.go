@@ -51,8 +51,7 @@ func buildBinary(dir string) error {
 	binary = filepath.Join(dir, "rita-host")
 	args := []string{"build", "-buildvcs=false", "-o", binary}
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		// Under the detector, wazero takes minutes to compile a Go guest.
-		args = append(args, "-race", "-gcflags=github.com/tetratelabs/wazero/internal/...=-race=false")
+		args = append(args, "-race")
 	}
 	if out, err := exec.Command("go", append(args, ".")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)

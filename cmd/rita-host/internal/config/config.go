@@ -121,6 +121,10 @@ func explainSyntax(syntax toml.ParseError, line string) string {
 		return syntax.Message
 	case strings.HasPrefix(near, "nats") && isPair, slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
 		return "not valid TOML (the line is not shown, as it may hold a secret); put text in 'single quotes'"
+	case strings.Contains(line, "\r"):
+		return "a line ends in CR alone; save the file with LF or CRLF line endings"
+	case strings.Contains(line, "\u00a0"):
+		return syntax.Message + "; replace the line's no-break spaces with plain ones"
 	case strings.ContainsAny(line, "“”‘’"):
 		return syntax.Message + `; use straight quotes, "like these"`
 	case strings.Contains(value, `\`):

@@ -95,6 +95,8 @@ func TestEachMistakeGivesOneErrorWithPlaceAndFix(t *testing.T) {
 		{store + "[[reactor\r\n", "line 3", "table name"},
 		{reactor + "ack_wait =\n", "line 6", "expected value"},
 		{reactor + "ack_wait = 30s\n", "line 6", "go in quotes"},
+		{reactor + "ack_wait\u00a0= '1s'", "line 6", "no-break spaces"},
+		{strings.ReplaceAll(reactor, "\n", "\r"), "line 1", "LF or CRLF"},
 		{reactor + "description = “x”", "line 6", "straight quotes"},
 		{reactor + `module = "C:\Users\x.wasm"`, "line 6", "single quotes"},
 		{reactor + "description = 'caf\xe9'", "line 6", "save the file as UTF-8"},

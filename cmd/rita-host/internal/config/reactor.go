@@ -181,8 +181,10 @@ func (f *File) checkPlacement(t *table, r Reactor, forWhom string) {
 
 func warnOfWaste(t *table, r Reactor) {
 	waits := slices.ContainsFunc(r.Durable.BackOff, func(wait time.Duration) bool { return wait > 0 })
-	reported := slices.ContainsFunc(*t.problems, func(p Problem) bool { return p.Key == "backoff" && !p.Warning })
-	if r.Durable.MaxDeliver <= 0 && !waits && !reported {
+	misspelled := slices.ContainsFunc(*t.problems, func(p Problem) bool {
+		return !p.Warning && (p.Place == t.place || p.Place == "[defaults]") && (p.Key == "backoff" || p.Key == "max_deliver")
+	})
+	if r.Durable.MaxDeliver <= 0 && !waits && !misspelled {
 		t.warnf("backoff", `with no backoff and no max_deliver, a failing event is retried at full speed for ever; add backoff = ["1s", "5s", "30s"]`)
 	}
 	if t.has("concurrency") && r.Sandbox.Concurrency > r.window() {

@@ -75,9 +75,10 @@ func (s *Server) start(cfg Config, log *slog.Logger) (err error) {
 	logger := &serverLogger{log: log}
 	s.nats.SetLogger(logger, false, false)
 	s.nats.Start()
+	var listenErr *net.OpError
 	switch err := logger.started(); {
-	case err != nil && s.nats.JetStreamEnabled():
-		return fmt.Errorf("the embedded server cannot listen on %s: %w; stop what uses that port, or in [nats] set another listen, or url to use a NATS server that runs there", cfg.Listen, err)
+	case errors.As(err, &listenErr):
+		return fmt.Errorf("the embedded server cannot listen on %s: %w; stop what uses that port, or in [nats] set another listen, or url to use a NATS server that runs there", cfg.Listen, listenErr.Err)
 	case err != nil:
 		return fmt.Errorf("the embedded server cannot start on %s: %w", cfg.DataDir, err)
 	case !s.nats.ReadyForConnections(readyTimeout):
@@ -153,9 +154,8 @@ func (l *serverLogger) Fatalf(format string, args ...any) {
 	}
 	l.fatal = fmt.Errorf(format, args...)
 	for _, arg := range args {
-		var cause *net.OpError
-		if err, ok := arg.(error); ok && errors.As(err, &cause) {
-			l.fatal = cause.Err
+		if cause, ok := arg.(*net.OpError); ok {
+			l.fatal = cause
 		}
 	}
 }

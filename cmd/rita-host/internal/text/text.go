@@ -75,10 +75,11 @@ func EscapeLines(s, indent string) string {
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
 	distance := func(candidate string) int {
-		if len(word) > 2 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
-			return min(2, levenshtein.ComputeDistance(word, candidate))
+		edits := levenshtein.ComputeDistance(word, candidate)
+		if len(word) > 2 && (strings.HasPrefix(candidate, word) || strings.HasPrefix(word, candidate)) {
+			return min(edits, 2) // "meta" for "metadata", and the other way round
 		}
-		return levenshtein.ComputeDistance(word, candidate)
+		return edits
 	}
 	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }
