@@ -233,3 +233,24 @@ func TestSavingAHandlerSwapsIt(t *testing.T) {
 	p.expectCount(1, "term")
 	p.expectCount(3, "building the module")
 }
+
+func TestOldModuleNeverSeesEventsOfNewFilters(t *testing.T) {
+	s := newSite(t, base+declare("mail", `module = "old.wasm"`, `filters = ["invoice"]`))
+	s.write("old.wasm", s.guest("term"))
+	s.write("new.wasm", s.guest("ack"))
+	p := s.start()
+	publisher := s.command("publish")
+	pipe, err := publisher.StdinPipe()
+	s.must(err)
+	s.launch(publisher)
+
+	s.replace("host.toml", base+declare("mail", `module = "new.wasm"`, `filters = ["order"]`))
+	sent := 0
+	s.eventually("an order reaches the new module", func() bool {
+		sent++
+		_, err := pipe.Write([]byte(eventLine(sent)))
+		s.must(err)
+		return len(p.logged("ack")) > 0
+	})
+	p.expectCount(0, "term")
+}

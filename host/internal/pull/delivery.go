@@ -141,6 +141,10 @@ func (d *Delivery) Nak(delay time.Duration) {
 		d.answer(answerNak)
 		return
 	}
+	d.nakAfter(delay)
+}
+
+func (d *Delivery) nakAfter(delay time.Duration) {
 	// The server adds the growth of its own schedule to the delay. Taking that
 	// off may leave a negative number, which the server honours.
 	if schedule := d.source.Durable.Config.BackOff; len(schedule) > 0 {
@@ -158,7 +162,8 @@ func (d *Delivery) HandBack() {
 	d.source.mu.Lock()
 	defer d.source.mu.Unlock()
 	d.source.Excuses.add(d.Sequence)
-	d.answer(answerNak)
+	// Only a Nak with a delay outlives the server, which may be stopping too.
+	d.nakAfter(0)
 }
 
 func (d *Delivery) answer(body []byte) {

@@ -14,7 +14,8 @@ import (
 	"github.com/rita-host/rita-host/host/plugin"
 )
 
-const maxModuleSize = 256 << 20
+// maxModuleSize is the sandbox's limit, applied before a file is read.
+const maxModuleSize = 64 << 20
 
 // module is a loaded plugin. The loader and the binding each hold it, and the
 // last to let go closes it.

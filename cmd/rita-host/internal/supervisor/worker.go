@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -139,19 +140,23 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	if w.source.failed && old != nil && old.Digest() == next.Digest() {
 		return fmt.Errorf("the new settings wait until %s builds", want.Source)
 	}
+	if old != nil {
+		defer old.retain().release()
+		// The server applies new filters at once, also to the old module's pulls.
+		if !slices.Equal(w.durable.applied.Durable.Filters, want.Durable.Filters) {
+			w.unbind(draining)
+		}
+	}
 	if err := w.durable.ensure(working, want); err != nil {
+		if old != nil && w.serving == nil {
+			err = errors.Join(err, w.bind(working, old))
+		}
 		return err
 	}
 	w.unbind(draining)
-
-	ctx, cancel := context.WithTimeout(working, requestTimeout)
-	defer cancel()
-	err := w.durable.handle.Bind(ctx, next.Handle, host.WithVersion(next.version()), host.WithConcurrency(next.sandbox.Concurrency))
-	if err != nil {
-		w.durable.forget()
-		return fmt.Errorf("cannot bind: %w", err)
+	if err := w.bind(working, next); err != nil {
+		return err
 	}
-	w.serving = next.retain()
 	switch {
 	case old == nil:
 		w.log.Info("reactor started", "store", want.Store.Name, "module", next.path, "digest", next.Digest())
@@ -160,6 +165,18 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	default:
 		w.log.Info("settings applied")
 	}
+	return nil
+}
+
+func (w *worker) bind(ctx context.Context, m *module) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := w.durable.handle.Bind(ctx, m.Handle, host.WithVersion(m.version()), host.WithConcurrency(m.sandbox.Concurrency))
+	if err != nil {
+		w.durable.forget()
+		return fmt.Errorf("cannot bind: %w", err)
+	}
+	w.serving = m.retain()
 	return nil
 }
 
