@@ -1,6 +1,7 @@
 package abi
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"time"
 )
@@ -73,6 +74,9 @@ const (
 	tagEventSequence    = 11
 	tagEventAttempt     = 12
 	tagEventRedelivered = 13
+
+	// eventNumbers has a bit for each tag whose value is a number.
+	eventNumbers uint64 = 1<<tagEventSeconds | 1<<tagEventNanos | 1<<tagEventSequence | 1<<tagEventAttempt | 1<<tagEventRedelivered
 )
 
 // AppendFrame appends the event's frame to frame.
@@ -97,43 +101,64 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 // ParseFrame fills an empty event from a frame. Data points into frame, and
 // Time is in UTC.
 func (e *Event) ParseFrame(frame []byte) error {
+	// This is most of what a Go guest spends on an event, and there calls and
+	// allocations are slow. So it is one loop, and the texts share one string.
+	texts := string(frame[:offsetOf(frame, tagEventData)])
 	var seconds, nanos uint64
-	f := fields{frame: frame}
-	f.shareText(tagEventData)
-	for f.next() {
-		switch f.tag {
+	for end := 0; end < len(frame); {
+		tag, start := frame[end], end+fieldHeaderSize
+		if end = fieldEnd(frame, end); end < 0 {
+			return errFieldCut
+		}
+		var text string
+		var number uint64
+		switch {
+		case tag == tagEventData:
+			e.Data = frame[start:end:end]
+			continue
+		case eventNumbers>>tag&1 != 0 && end-start != numberSize:
+			return errBadNumber
+		case eventNumbers>>tag&1 != 0:
+			number = binary.LittleEndian.Uint64(frame[start:])
+		case end <= len(texts):
+			text = texts[start:end]
+		default:
+			text = string(frame[start:end])
+		}
+		switch tag {
 		case tagEventID:
-			e.ID = f.text()
+			e.ID = text
 		case tagEventEntity:
-			e.Entity = f.text()
+			e.Entity = text
 		case tagEventType:
-			e.Type = f.text()
+			e.Type = text
 		case tagEventTenant:
-			e.Tenant = f.text()
+			e.Tenant = text
 		case tagEventSubject:
-			e.Subject = f.text()
+			e.Subject = text
 		case tagEventCodec:
-			e.Codec = f.text()
+			e.Codec = text
 		case tagEventSeconds:
-			seconds = f.number()
+			seconds = number
 		case tagEventNanos:
-			nanos = f.number()
-		case tagEventData:
-			e.Data = f.bytes()
+			nanos = number
 		case tagEventMeta:
+			split := keyEnd(frame[start:end])
+			if split < 0 {
+				return errBadPair
+			}
 			if e.Meta == nil {
 				e.Meta = map[string]string{}
 			}
-			key, value := f.pair()
-			e.Meta[key] = value
+			e.Meta[text[keyLengthSize:split]] = text[split:]
 		case tagEventSequence:
-			e.Sequence = f.number()
+			e.Sequence = number
 		case tagEventAttempt:
-			e.Attempt = int(f.number())
+			e.Attempt = int(number)
 		case tagEventRedelivered:
-			e.Redelivered = f.number() != 0
+			e.Redelivered = number != 0
 		}
 	}
 	e.Time = time.Unix(int64(seconds), int64(nanos)).UTC()
-	return f.err
+	return nil
 }

@@ -54,70 +54,81 @@ func appendPair(frame []byte, tag byte, key, value string) []byte {
 	return append(append(frame, key...), value...)
 }
 
+// fieldEnd gives the end of the field that starts at offset, or -1 if it is cut.
+func fieldEnd(frame []byte, offset int) int {
+	room := len(frame) - offset - fieldHeaderSize
+	if room < 0 {
+		return -1
+	}
+	length := binary.LittleEndian.Uint32(frame[offset+1:])
+	if uint64(length) > uint64(room) {
+		return -1
+	}
+	return offset + fieldHeaderSize + int(length)
+}
+
+// offsetOf gives the start of the first field with the tag, or the frame's end.
+func offsetOf(frame []byte, tag byte) int {
+	for offset := 0; offset >= 0 && offset < len(frame); offset = fieldEnd(frame, offset) {
+		if frame[offset] == tag {
+			return offset
+		}
+	}
+	return len(frame)
+}
+
+// keyEnd gives the end of a pair's key, or -1 if the pair is malformed.
+func keyEnd(pair []byte) int {
+	if len(pair) < keyLengthSize {
+		return -1
+	}
+	length := binary.LittleEndian.Uint32(pair)
+	if uint64(length) > uint64(len(pair)-keyLengthSize) {
+		return -1
+	}
+	return keyLengthSize + int(length)
+}
+
 // fields walks a frame. After the first malformed field, next is false and err
-// says why. It moves by offsets because, in a Go guest, storing a pointer is
-// slow while the collector runs.
+// says why.
 type fields struct {
 	frame      []byte
-	shared     string // a copy of the frame's start, of which text returns parts
 	tag        byte
 	start, end int // of the value
 	err        error
 }
 
-// shareText makes all text before the first field with bulkTag take a single
-// allocation. Allocations are most of what a Go guest spends on an event.
-func (f *fields) shareText(bulkTag byte) {
-	frame, end := f.frame, uint64(0)
-	for end+fieldHeaderSize <= uint64(len(frame)) && frame[end] != bulkTag {
-		end += fieldHeaderSize + uint64(binary.LittleEndian.Uint32(frame[end+1:]))
-	}
-	f.shared = string(frame[:min(end, uint64(len(frame)))])
-}
-
 func (f *fields) next() bool {
-	rest := f.frame[f.end:]
-	if len(rest) == 0 || f.err != nil {
+	if f.end == len(f.frame) || f.err != nil {
 		return false
 	}
-	if len(rest) < fieldHeaderSize {
+	end := fieldEnd(f.frame, f.end)
+	if end < 0 {
 		f.err = errFieldCut
 		return false
 	}
-	length := binary.LittleEndian.Uint32(rest[1:])
-	if uint64(length) > uint64(len(rest)-fieldHeaderSize) {
-		f.err = errFieldCut
-		return false
-	}
-	f.tag, f.start = rest[0], f.end+fieldHeaderSize
-	f.end = f.start + int(length)
+	f.tag, f.start, f.end = f.frame[f.end], f.end+fieldHeaderSize, end
 	return true
 }
 
 func (f *fields) bytes() []byte { return f.frame[f.start:f.end:f.end] }
 
-func (f *fields) text() string {
-	if f.end <= len(f.shared) {
-		return f.shared[f.start:f.end]
-	}
-	return string(f.bytes())
-}
+func (f *fields) text() string { return string(f.bytes()) }
 
 func (f *fields) number() uint64 {
 	if f.end-f.start != numberSize {
 		f.err = errBadNumber
 		return 0
 	}
-	return binary.LittleEndian.Uint64(f.frame[f.start:])
+	return binary.LittleEndian.Uint64(f.bytes())
 }
 
 func (f *fields) pair() (key, value string) {
-	if f.end-f.start >= keyLengthSize {
-		both := f.text()[keyLengthSize:]
-		if split := binary.LittleEndian.Uint32(f.frame[f.start:]); uint64(split) <= uint64(len(both)) {
-			return both[:split], both[split:]
-		}
+	split := keyEnd(f.bytes())
+	if split < 0 {
+		f.err = errBadPair
+		return "", ""
 	}
-	f.err = errBadPair
-	return "", ""
+	text := f.text()
+	return text[keyLengthSize:split], text[split:]
 }

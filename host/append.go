@@ -110,12 +110,7 @@ func (s *Store) publish(ctx context.Context, msgs []*nats.Msg, events []*Event, 
 	for i, future := range futures {
 		select {
 		case ack := <-future.Ok():
-			events[i].Sequence = ack.Sequence
-			if ack.Duplicate {
-				result.Duplicates++
-			} else {
-				result.Stored++
-			}
+			failure = cmp.Or(failure, s.book(ctx, events[i], ack, result))
 		case err := <-future.Err():
 			failure = cmp.Or(failure, err)
 		case <-timeout.C:
@@ -126,4 +121,35 @@ func (s *Store) publish(ctx context.Context, msgs []*nats.Msg, events []*Event, 
 		timeout.Reset(appendTimeout)
 	}
 	return failure
+}
+
+func (s *Store) book(ctx context.Context, ev *Event, ack *jetstream.PubAck, result *AppendResult) error {
+	if !ack.Duplicate {
+		result.Stored++
+	} else if err := s.checkOwnDuplicate(ctx, ev.ID, ack.Sequence); err != nil {
+		return err
+	} else {
+		result.Duplicates++
+	}
+	ev.Sequence = ack.Sequence
+	return nil
+}
+
+// checkOwnDuplicate keeps one tenant's ID from silently dropping another's event.
+func (s *Store) checkOwnDuplicate(ctx context.Context, id string, sequence uint64) error {
+	if !s.layout.Tenancy {
+		return nil
+	}
+	stream, err := s.js.Stream(ctx, s.layout.Stream())
+	if err != nil {
+		return err
+	}
+	first, err := stream.GetMsg(ctx, sequence)
+	if err != nil {
+		return fmt.Errorf("the ID %q is a duplicate, and its first event cannot be read: %w", id, serverError(err))
+	}
+	if !s.layout.Owns([]string{first.Subject}) {
+		return fmt.Errorf("the ID %q %w; IDs are shared by all tenants, so use another", id, ErrTenantMismatch)
+	}
+	return nil
 }

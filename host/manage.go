@@ -18,7 +18,8 @@ func (s *Store) CreateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor,
 }
 
 // UpdateReactor replaces a reactor's whole config and keeps its progress. A
-// bound handle goes on as it was until Unbind and Bind.
+// bound handle reads it only at the next Bind, while the server applies its part
+// at once, so unbind first.
 func (s *Store) UpdateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor, error) {
 	return s.write(ctx, "update", cfg, s.update)
 }

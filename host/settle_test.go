@@ -136,7 +136,7 @@ func TestAttemptLimit(t *testing.T) {
 
 func TestAttemptLimitAfterCrashes(t *testing.T) {
 	t.Parallel()
-	for crashes, want := range map[int]string{2: "1#3", 3: ""} {
+	for crashes, want := range map[int]string{2: "1#3", 3: "1#4"} {
 		r := newRig(t)
 		r.fill(1)
 		cfg := host.ReactorConfig{Name: "r", MaxDeliver: 2, AckWait: 200 * ms}

@@ -84,3 +84,15 @@ func TestTenantsShareNamesButNotDurables(t *testing.T) {
 	}
 	r.must(acme.store.DeleteReactor(t.Context(), "mail"))
 }
+
+func TestAnotherTenantsIDIsNoDuplicate(t *testing.T) {
+	t.Parallel()
+	r := newTenantRig(t)
+	acme := r.tenant("acme")
+	first := acme.append("order.1", "placed")
+	if result, err := acme.store.Append(t.Context(), first); err != nil || result.Duplicates != 1 {
+		t.Errorf("its own ID again: %+v, %v", result, err)
+	}
+	_, err := r.tenant("other").store.Append(t.Context(), &host.Event{ID: first.ID, Entity: "order.1", Type: "placed"})
+	r.wantErr(err, host.ErrTenantMismatch)
+}

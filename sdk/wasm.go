@@ -35,8 +35,12 @@ var _ = handle
 
 //go:wasmexport handle
 func handle(eventSize uint32) int32 {
-	return int32(guest.Routes.Serve(handlerContext, readPending(eventSize)))
+	ev, frame := deliveries.Next(int(eventSize))
+	hostRead(unsafe.Pointer(unsafe.SliceData(frame)), eventSize)
+	return int32(guest.Routes.ServeInto(handlerContext, ev, frame))
 }
+
+var deliveries guest.Slab
 
 func readPending(size uint32) []byte {
 	if size == 0 {

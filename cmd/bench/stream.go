@@ -96,7 +96,7 @@ func instancesFor(window int) int { return min(window, 32) }
 func endToEnd(l *lab) {
 	comparisonHeading()
 	goGuest := l.emptyGoGuest()
-	for _, run := range []struct{ window, events int }{{1, 4000}, {256, 50_000}} {
+	for _, run := range []struct{ window, events int }{{1, 2000}, {256, 30_000}} {
 		b, instances := l.backlog(fmt.Sprint("window", run.window), run.events), instancesFor(run.window)
 		ours := func(wasm []byte) side {
 			return b.reactor(host.ReactorConfig{MaxAckPending: run.window}, l.load(wasm, instances).Handle, host.WithConcurrency(instances))

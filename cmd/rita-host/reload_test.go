@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -253,4 +254,26 @@ func TestOldModuleNeverSeesEventsOfNewFilters(t *testing.T) {
 		return len(p.logged("ack")) > 0
 	})
 	p.expectCount(0, "term")
+}
+
+func TestStaleModuleDoesNotStartWhileItsSourceIsBroken(t *testing.T) {
+	s := newSite(t, base+declare("mail", `source = "src"`))
+	s.write("plugins/mail.wasm", s.guest("term"))
+	s.must(os.Chtimes(s.path("plugins/mail.wasm"), time.Time{}, time.Now().Add(-time.Hour)))
+	s.write("src/go.mod", "module mail\n\ngo 1.24\n")
+	s.write("src/main.go", handlerSource("oops"))
+	p := s.start()
+	p.await("reactor is not running", "error", "it starts when src builds")
+	p.expectCount(0, "reactor started")
+}
+
+func TestRefusedTenantLeavesTheReactorRunning(t *testing.T) {
+	tenants := strings.Replace(base, "[defaults]", "tenancy = true\n[defaults]", 1)
+	s := newSite(t, tenants+declare("mail", `tenant = "acme"`))
+	s.write("plugins/mail.wasm", s.guest("ack"))
+	p := s.start()
+	s.replace("host.toml", tenants+declare("mail", `tenant = "acem"`))
+	p.await("change not applied", "error", "another tenant")
+	s.succeed("publish", "--tenant", "acme", "--entity", "order.1", "--type", "order-placed")
+	p.await("ack", "entity", "order.1")
 }

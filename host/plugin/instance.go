@@ -84,6 +84,11 @@ func (in *instance) initialize(mod *module) (err error) {
 			return in.fail(err)
 		}
 	}
+	// Filling memory and tables makes no tick.
+	if in.watch.remaining() <= 0 {
+		in.watch.cause = errTimeLimit
+		return in.fail(errTimeLimit)
+	}
 	in.handle = in.module.ExportedFunction(abi.ExportHandle)
 	in.stack = callStackOf(in.handle)
 	return nil

@@ -20,13 +20,14 @@ var runaways = []string{
 var largeEvent = &abi.Event{Data: make([]byte, 1<<20)}
 
 func TestTimeLimit(t *testing.T) {
-	const limit = 50 * time.Millisecond
+	// A busy machine stays well below escaped; a guest with no ticks does not.
+	const limit, escaped = 50 * time.Millisecond, 3 * time.Second
 	for _, name := range runaways {
 		t.Run(name, func(t *testing.T) {
 			p, _ := loadHurried(t, name, limit)
 			start := time.Now()
 			err := p.Handle(t.Context(), largeEvent)
-			if took := time.Since(start); took < limit || took > patience {
+			if took := time.Since(start); took < limit || took > limit+escaped {
 				t.Errorf("stopped after %v", took)
 			}
 			got := failureOf(t, err)

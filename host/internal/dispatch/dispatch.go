@@ -94,11 +94,6 @@ func (b *Binding) process(d *pull.Delivery) {
 	}
 	ev.Attempt, ev.Redelivered = d.Attempt, d.Redelivered
 	a.entity, a.eventType = ev.Entity, ev.Type
-	if b.cfg.Policy.Spent(d.Attempt) {
-		a.outcome = settle.Outcome{Status: abi.Nak, Reason: "its last attempts got no answer: a host died or lost its connection under it"}
-		b.apply(&a, settle.Decision{Action: settle.Exhaust})
-		return
-	}
 	b.run(&a, ev)
 }
 

@@ -1,13 +1,24 @@
 package dispatch
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
-// pool works through a queue in order, on up to limit goroutines. Only one is
-// woken at a time, and it wakes the next if work is left, so quick jobs stay on
-// few goroutines while slow ones soon have them all.
+const (
+	// quickJob is about the cost of handing work to another thread. Jobs that
+	// take less are done sooner by one goroutine than by several.
+	quickJob = 20 * time.Microsecond
+	// stallAfter is how long quick jobs wait behind one that turns out slow.
+	stallAfter = time.Millisecond
+)
+
+// pool works through a queue in order, on up to limit goroutines. They are woken
+// one by one, each waking the next if work is left and jobs are slow.
 type pool[T any] struct {
 	limit int
 	work  func(T)
+	epoch time.Time
 
 	mu      sync.Mutex
 	ready   sync.Cond
@@ -18,11 +29,18 @@ type pool[T any] struct {
 	waking  bool
 	closed  bool
 	running sync.WaitGroup
+
+	// jobTime is a moving average.
+	jobTime time.Duration
+	stall   *time.Timer
+	// watching says that stall is set, and moved that a job was taken since.
+	watching, moved bool
 }
 
 func newPool[T any](limit int, work func(T)) *pool[T] {
-	p := &pool[T]{limit: limit, work: work}
+	p := &pool[T]{limit: limit, work: work, epoch: time.Now(), jobTime: 2 * quickJob}
 	p.ready.L = &p.mu
+	p.stall = time.AfterFunc(time.Hour, p.checkStall)
 	return p
 }
 
@@ -39,17 +57,31 @@ func (p *pool[T]) submit(job T) {
 }
 
 func (p *pool[T]) wakeOne() {
-	switch {
-	case p.waking || p.head == len(p.queue):
+	switch busy := p.started - p.idle; {
+	case p.waking || p.head == len(p.queue) || busy == p.limit:
+	case busy > 0 && p.jobTime < quickJob:
+		if !p.watching {
+			p.watching, p.moved = true, false
+			p.stall.Reset(stallAfter)
+		}
 	case p.idle > 0:
 		p.idle--
 		p.waking = true
 		p.ready.Signal()
-	case p.started < p.limit:
+	default:
 		p.started++
 		p.waking = true
 		p.running.Go(p.worker)
 	}
+}
+
+func (p *pool[T]) checkStall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.watching = false; !p.moved {
+		p.jobTime = max(p.jobTime, 2*quickJob)
+	}
+	p.wakeOne()
 }
 
 func (p *pool[T]) worker() {
@@ -60,17 +92,20 @@ func (p *pool[T]) worker() {
 		p.started--
 		p.wakeOne()
 	}()
-	for job, ok := p.next(true); ok; job, ok = p.next(false) {
+	p.mu.Lock()
+	p.waking = false
+	for job, ok := p.nextAndUnlock(); ok; job, ok = p.nextAndUnlock() {
+		began := time.Since(p.epoch)
 		p.work(job)
+		// Capped, so that one pause of the thread does not pass for slow work.
+		took := min(time.Since(p.epoch)-began, 4*quickJob)
+		p.mu.Lock()
+		p.jobTime += (took - p.jobTime) / 16
 	}
 }
 
-func (p *pool[T]) next(woken bool) (job T, ok bool) {
-	p.mu.Lock()
+func (p *pool[T]) nextAndUnlock() (job T, ok bool) {
 	defer p.mu.Unlock()
-	if woken {
-		p.waking = false
-	}
 	for p.head == len(p.queue) {
 		if p.closed {
 			return job, false
@@ -81,6 +116,7 @@ func (p *pool[T]) next(woken bool) (job T, ok bool) {
 	}
 	job, p.queue[p.head] = p.queue[p.head], job
 	p.head++
+	p.moved = true
 	p.wakeOne()
 	return job, true
 }
@@ -89,6 +125,7 @@ func (p *pool[T]) next(woken bool) (job T, ok bool) {
 func (p *pool[T]) close() {
 	p.mu.Lock()
 	p.closed = true
+	p.stall.Stop()
 	p.ready.Broadcast()
 	p.mu.Unlock()
 	p.running.Wait()

@@ -92,7 +92,8 @@ func (s *Source) keepAlivePeriod() time.Duration {
 	if schedule := s.Durable.Config.BackOff; len(schedule) > 0 {
 		wait = slices.Min(schedule)
 	}
-	return max(wait/5, time.Millisecond)
+	// The cap leaves room for an update that shortens AckWait under this source.
+	return min(max(wait/5, time.Millisecond), time.Second)
 }
 
 // keepAlive restarts the server's clock for held messages. It sends under the
@@ -121,36 +122,21 @@ func (d *Delivery) Orphaned() bool {
 }
 
 // Ack ends the message as handled.
-func (d *Delivery) Ack() { d.finish(answerAck) }
+func (d *Delivery) Ack() { d.release(forgetExcuses).send(answerAck) }
 
 // Term gives the message up. The server puts the reason into an advisory.
-func (d *Delivery) Term(reason string) { d.finish(fmt.Appendf(nil, "+TERM %.1000s", reason)) }
-
-func (d *Delivery) finish(body []byte) {
-	d.source.mu.Lock()
-	defer d.source.mu.Unlock()
-	delete(d.source.Excuses, d.Sequence)
-	d.answer(body)
+func (d *Delivery) Term(reason string) {
+	d.release(forgetExcuses).send(fmt.Appendf(nil, "+TERM %.1000s", reason))
 }
 
 // Nak has the message delivered again after the delay.
 func (d *Delivery) Nak(delay time.Duration) {
-	d.source.mu.Lock()
-	defer d.source.mu.Unlock()
-	if delay <= 0 {
-		d.answer(answerNak)
-		return
+	// Only a Nak with a delay outlives the server, which may stop after a drain.
+	if a := d.release(keepExcuses); delay > 0 || a.draining {
+		a.nakAfter(delay)
+	} else {
+		a.send(answerNak)
 	}
-	d.nakAfter(delay)
-}
-
-func (d *Delivery) nakAfter(delay time.Duration) {
-	// The server adds the growth of its own schedule to the delay. Taking that
-	// off may leave a negative number, which the server honours.
-	if schedule := d.source.Durable.Config.BackOff; len(schedule) > 0 {
-		delay -= schedule[min(d.receipt.count, uint64(len(schedule)))-1] - schedule[0]
-	}
-	d.answer(fmt.Appendf(nil, `-NAK {"delay":%d}`, delay))
 }
 
 // HandBack returns the message with its attempt excused. It is for a draining
@@ -159,27 +145,55 @@ func (d *Delivery) HandBack() {
 	if !d.Orphaned() {
 		<-d.source.dry
 	}
-	d.source.mu.Lock()
-	defer d.source.mu.Unlock()
-	d.source.Excuses.add(d.Sequence)
-	// Only a Nak with a delay outlives the server, which may be stopping too.
-	d.nakAfter(0)
+	d.release(Excuses.add).nakAfter(0)
 }
 
-func (d *Delivery) answer(body []byte) {
-	s := d.source
+func forgetExcuses(e Excuses, sequence uint64) { delete(e, sequence) }
+
+func keepExcuses(Excuses, uint64) {}
+
+// answer is the duty to reply to a released delivery.
+type answer struct {
+	source  *Source
+	receipt receipt
+	// orphaned holds it back: after a deletion its subject may be a new durable's.
+	orphaned bool
+	draining bool
+}
+
+// release ends the keep-alive. The answer is sent outside the lock, because
+// sending can wait for the network.
+func (d *Delivery) release(book func(Excuses, uint64)) answer {
+	s, now := d.source, d.source.now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	book(s.Excuses, d.Sequence)
 	delete(s.held, d.Sequence)
-	// After a deletion the subject may belong to a new durable.
-	if s.doubt.fatal == nil {
-		if err := s.conn.Publish(d.receipt.subject, body); err != nil {
-			s.Logger.Warn("cannot answer; the event will come again", "seq", d.Sequence, "error", err)
-		}
-		s.lastAnswered = d.receipt.subject
-	}
-	now := time.Now()
+	s.answering.Add(1)
+	s.lastAnswered = d.receipt.subject
 	s.pace.add(now)
 	s.topUp(now)
 	if s.draining && len(s.held) == 0 {
 		s.poke()
+	}
+	return answer{s, d.receipt, s.doubt.fatal != nil, s.draining}
+}
+
+func (a answer) nakAfter(delay time.Duration) {
+	// The server adds the growth of its own schedule to the delay. Taking that
+	// off may leave a negative number, which the server honours.
+	if schedule := a.source.Durable.Config.BackOff; len(schedule) > 0 {
+		delay -= schedule[min(a.receipt.count, uint64(len(schedule)))-1] - schedule[0]
+	}
+	a.send(fmt.Appendf(nil, `-NAK {"delay":%d}`, delay))
+}
+
+func (a answer) send(body []byte) {
+	defer a.source.answering.Done()
+	if a.orphaned {
+		return
+	}
+	if err := a.source.conn.Publish(a.receipt.subject, body); err != nil {
+		a.source.Logger.Warn("cannot answer; the event will come again", "seq", a.receipt.sequence, "error", err)
 	}
 }

@@ -40,17 +40,19 @@ func parseReceipt(subject string) (receipt, bool) {
 	if skip < 0 {
 		return receipt{}, false
 	}
-	var numbers [4]uint64
 	rest := subject
-	for i := -skip; i < len(numbers); i++ {
-		var token string
-		token, rest, _ = strings.Cut(rest, ".")
-		if i < 0 {
-			continue
-		}
-		var err error
-		if numbers[i], err = strconv.ParseUint(token, 10, 63); err != nil {
+	for range skip {
+		rest = rest[strings.IndexByte(rest, '.')+1:]
+	}
+	var numbers [4]uint64
+	for i, at := 0, 0; i < len(numbers); at++ {
+		switch c := rest[at]; {
+		case c == '.':
+			i++
+		case c < '0' || c > '9':
 			return receipt{}, false
+		default:
+			numbers[i] = numbers[i]*10 + uint64(c-'0')
 		}
 	}
 	return receipt{subject, max(numbers[0], 1), numbers[1], numbers[2], time.Unix(0, int64(numbers[3]))}, true

@@ -46,6 +46,7 @@ type Config struct {
 // Source is a running pull loop.
 type Source struct {
 	Config
+	started     time.Time
 	conn        *nats.Conn
 	nextSubject string
 	inbox       chan *nats.Msg
@@ -53,6 +54,7 @@ type Source struct {
 	dry         chan struct{}
 	done        chan struct{}
 	deletions   *nats.Subscription
+	answering   sync.WaitGroup
 
 	mu       sync.Mutex
 	slots    [2]slot
@@ -75,6 +77,7 @@ func Start(cfg Config) (*Source, error) {
 	names := cfg.Durable.Stream + "." + cfg.Durable.Name
 	s := &Source{
 		Config:      cfg,
+		started:     time.Now(),
 		conn:        cfg.JetStream.Conn(),
 		nextSubject: apiPrefix(cfg.JetStream) + "CONSUMER.MSG.NEXT." + names,
 		// Twice the credit, as the client drops what does not fit.
@@ -140,6 +143,9 @@ func (s *Source) Err() error {
 	return s.doubt.trouble
 }
 
+// now reads only the monotonic clock, at half the cost of time.Now.
+func (s *Source) now() time.Time { return s.started.Add(time.Since(s.started)) }
+
 func (s *Source) poke() {
 	select {
 	case s.wake <- struct{}{}:
@@ -153,6 +159,10 @@ func (s *Source) run() {
 		select {
 		case msg := <-s.inbox:
 			finished = s.step(msg)
+			// A plain receive costs far less than a select.
+			for range len(s.inbox) {
+				finished = s.step(<-s.inbox)
+			}
 		case <-s.wake:
 			finished = s.step(nil)
 		}
@@ -168,8 +178,8 @@ func (s *Source) run() {
 // step takes one message, or none for a wake-up, and says whether the source
 // has finished.
 func (s *Source) step(msg *nats.Msg) (finished bool) {
+	now := s.now()
 	s.mu.Lock()
-	now := time.Now()
 	var fresh *Delivery
 	switch {
 	case msg == nil:
@@ -201,6 +211,7 @@ func (s *Source) step(msg *nats.Msg) (finished bool) {
 // awaitAnswers returns when the server has applied every answer. It works
 // through a durable's answers in order, so a reply to one more proves that.
 func (s *Source) awaitAnswers() {
+	s.answering.Wait()
 	if s.lastAnswered == "" || s.doubt.fatal != nil || !s.conn.IsConnected() {
 		return
 	}

@@ -70,13 +70,6 @@ type Policy struct {
 	BackOff []time.Duration
 }
 
-// Spent says that an arriving event gets no run. A crash raises the count of
-// events that only waited, so one past the limit still runs; one that arrives
-// again after that may be what kills the host.
-func (p Policy) Spent(attempt int) bool {
-	return p.MaxAttempts > 0 && attempt-1 > p.MaxAttempts
-}
-
 // Decide settles an attempt, counted from 1.
 func (p Policy) Decide(attempt int, outcome Outcome) Decision {
 	switch {

@@ -45,8 +45,5 @@ func TestEventsAreGivenUpOnlyForCause(t *testing.T) {
 		if (action == Ack) != (outcome.Status == abi.Ack) || (action == Reject) != (outcome.Status == abi.Term) || (action == Exhaust) != failedLast {
 			t.Fatalf("%+v, attempt %d, %+v: action %d", policy, attempt, outcome, action)
 		}
-		if policy.Spent(attempt) != (limited && attempt >= policy.MaxAttempts+2) {
-			t.Fatalf("%+v: Spent(%d) is wrong", policy, attempt)
-		}
 	}
 }

@@ -61,15 +61,19 @@ func (r *Router) Len() int {
 
 // Serve handles the event in frame, and explains a failure to the host in ctx.
 func (r *Router) Serve(ctx context.Context, frame []byte) abi.Status {
-	err := r.dispatch(ctx, frame)
+	return r.ServeInto(ctx, new(abi.Event), frame)
+}
+
+// ServeInto is Serve with the empty event that the handler is to get.
+func (r *Router) ServeInto(ctx context.Context, ev *abi.Event, frame []byte) abi.Status {
+	err := r.dispatch(ctx, ev, frame)
 	if err != nil {
 		explain(ctx, err)
 	}
 	return abi.StatusOf(err)
 }
 
-func (r *Router) dispatch(ctx context.Context, frame []byte) error {
-	ev := new(abi.Event)
+func (r *Router) dispatch(ctx context.Context, ev *abi.Event, frame []byte) error {
 	if err := ev.ParseFrame(frame); err != nil {
 		return err
 	}

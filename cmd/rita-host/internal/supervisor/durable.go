@@ -33,20 +33,20 @@ type durable struct {
 	applied config.Reactor
 }
 
-// canBecome says whether want is the same durable, under the same owner.
-func (d *durable) canBecome(want *Wanted) bool {
-	return d.handle == nil ||
-		d.applied.Store.Name == want.Store.Name && d.applied.Tenant == want.Tenant && d.applied.Autoloaded == want.Autoloaded
+// isAt says whether the handle is one to want's durable.
+func (d *durable) isAt(want *Wanted) bool {
+	return d.handle != nil && d.applied.Store.Name == want.Store.Name && d.applied.Tenant == want.Tenant
 }
 
 func (d *durable) matches(want *Wanted) bool {
-	return d.handle != nil && reflect.DeepEqual(d.applied.Durable, want.Durable)
+	return d.isAt(want) && reflect.DeepEqual(d.applied.Durable, want.Durable)
 }
 
 // forget drops the handle, which must be unbound.
 func (d *durable) forget() { d.handle = nil }
 
-// ensure creates or updates the durable. It creates one only the first time.
+// ensure creates or updates the durable, which must be unbound unless it matches.
+// It creates one only the first time.
 func (d *durable) ensure(ctx context.Context, want *Wanted) (err error) {
 	if d.matches(want) {
 		return nil
@@ -72,7 +72,7 @@ func (d *durable) ensure(ctx context.Context, want *Wanted) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.handle == nil {
+	if !d.isAt(want) {
 		d.handle = handle
 	}
 	d.applied, d.seenIn[want.Store.Name] = want.Reactor, true

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -99,8 +98,8 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	if retry {
 		w.trouble.Reset()
 	}
-	if !w.durable.canBecome(want) {
-		w.stop(draining, "its store, tenant or owner changed")
+	if w.durable.handle != nil && w.durable.applied.Autoloaded != want.Autoloaded {
+		w.stop(draining, "its owner changed")
 	}
 	if w.serving != nil && errors.Is(w.durable.handle.Health().Err, host.ErrReactorDeleted) {
 		w.unbind(draining)
@@ -131,24 +130,27 @@ func (w *worker) report(err error) {
 }
 
 // serve binds the newest module under the wanted settings, unless that is what
-// runs. Whatever can fail without disturbing the old module comes first.
+// runs. If the server refuses the settings, the old module serves on.
 func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	next, old := w.loader.newest, w.serving
 	if next == old && w.durable.matches(want) {
 		return nil
 	}
-	if w.source.failed && old != nil && old.Digest() == next.Digest() {
+	if w.source.failed && old == nil {
+		return fmt.Errorf("its module is out of date; it starts when %s builds", want.Source)
+	}
+	if w.source.failed && old.Digest() == next.Digest() {
 		return fmt.Errorf("the new settings wait until %s builds", want.Source)
 	}
 	if old != nil {
 		defer old.retain().release()
-		// The server applies new filters at once, also to the old module's pulls.
-		if !slices.Equal(w.durable.applied.Durable.Filters, want.Durable.Filters) {
-			w.unbind(draining)
-		}
+	}
+	// The server applies an update at once, also to the old module's events.
+	if !w.durable.matches(want) {
+		w.unbind(draining)
 	}
 	if err := w.durable.ensure(working, want); err != nil {
-		if old != nil && w.serving == nil {
+		if old != nil {
 			err = errors.Join(err, w.bind(working, old))
 		}
 		return err
@@ -163,7 +165,7 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	case old.Digest() != next.Digest():
 		w.log.Info("module swapped", "module", next.path, "old_digest", old.Digest(), "new_digest", next.Digest())
 	default:
-		w.log.Info("settings applied")
+		w.log.Info("settings applied", "store", want.Store.Name, "filters", want.Durable.Filters)
 	}
 	return nil
 }

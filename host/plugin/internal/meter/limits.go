@@ -18,9 +18,11 @@ const (
 	maxNameSize  = 64 << 10
 
 	maxTables = 64
-	// maxTableEntries bounds all tables together, however they grow, and all
-	// element segments together.
+	// maxTableEntries bounds all tables together, however they grow.
 	maxTableEntries = 1 << 20
+	// maxElements bounds all element segments together. Each entry costs every
+	// instance about 30 bytes outside its memory limit.
+	maxElements = 300_000
 
 	maxLocals       = 10_000 // of one function, with its parameters
 	maxFunctionSize = 4 << 20

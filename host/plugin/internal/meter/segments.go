@@ -55,9 +55,9 @@ func (m *module) rewriteElements(r *reader) {
 	m.rewriteEntries(sectionElement, r, r.count(maxSegments, "element segments"), func(r *reader) buffer {
 		flags := r.u32()
 		out := m.rewriteElementHeader(r, flags)
-		n := r.count(maxTableEntries, "entries in element segments")
+		n := r.count(maxElements, "entries in element segments")
 		total += uint64(n)
-		r.within(total, maxTableEntries, "entries in element segments")
+		r.within(total, maxElements, "entries in element segments")
 		out = out.u32(n)
 		for i := uint32(0); i < n && r.err == nil; i++ {
 			if flags&elementExpressions != 0 {

@@ -1,0 +1,33 @@
+package guest
+
+import "github.com/rita-host/rita-host/abi"
+
+const (
+	slabEvents = 16
+	slabBytes  = 8 << 10
+	// smallFrame bounds what a kept event holds on to of its neighbours.
+	smallFrame = 1 << 10
+)
+
+// Slab allocates for several small deliveries at once, because each allocation
+// is slow in a guest. Nothing is reused, so a handler may keep its event.
+type Slab struct {
+	events []abi.Event
+	bytes  []byte
+}
+
+// Next gives an empty event and a buffer for its frame.
+func (s *Slab) Next(frameSize int) (*abi.Event, []byte) {
+	if frameSize > smallFrame {
+		return new(abi.Event), make([]byte, frameSize)
+	}
+	if len(s.events) == 0 {
+		s.events = make([]abi.Event, slabEvents)
+	}
+	if len(s.bytes) < frameSize {
+		s.bytes = make([]byte, slabBytes)
+	}
+	ev, frame := &s.events[0], s.bytes[:frameSize:frameSize]
+	s.events, s.bytes = s.events[1:], s.bytes[frameSize:]
+	return ev, frame
+}
