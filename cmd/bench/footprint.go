@@ -39,7 +39,7 @@ func levelling(l *lab) {
 	}
 	// Two modules in turn, so that each swap drops a compilation and loads one.
 	modules := [][]byte{l.emptyGoGuest(), l.goGuest("testdata/reader")}
-	b := l.backlog("levelling", 250_000)
+	b := l.backlog("levelling", 250_000, orderEvent().Meta)
 	reactor := must(b.store.CreateReactor(l.ctx, host.ReactorConfig{Name: "swapped"}))
 	var serving *plugin.Plugin
 	for swap := 1; swap <= 200; swap++ {

@@ -30,7 +30,7 @@ var suites = []struct {
 
 func main() {
 	pattern := flag.String("run", "", "run only the suites that match")
-	rounds := flag.Int("rounds", 15, "interleaved rounds per comparison")
+	rounds := flag.Int("rounds", 21, "interleaved rounds per comparison")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	serveDir := flag.String("serve", "", "be the benchmark's NATS server, in this directory")
 	flag.Parse()

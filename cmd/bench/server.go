@@ -55,12 +55,12 @@ func (l *lab) server() *natsProcess {
 }
 
 // store opens a new store that holds orders, spread over 1,000 entities.
-func (l *lab) store(name string, orders int) *host.Store {
+func (l *lab) store(name string, orders int, meta map[string]string) *host.Store {
 	store := must(host.OpenStore(l.ctx, l.server().js, host.StoreConfig{Name: name, Logger: l.logger}))
 	events := make([]*host.Event, orders)
 	for i := range events {
 		events[i] = orderEvent()
-		events[i].ID, events[i].Entity = "", fmt.Sprint("order.", i%1000)
+		events[i].ID, events[i].Entity, events[i].Meta = "", fmt.Sprint("order.", i%1000), meta
 	}
 	for chunk := range slices.Chunk(events, 10_000) {
 		must(store.Append(l.ctx, chunk...))

@@ -46,8 +46,8 @@ type backlog struct {
 	store  *host.Store
 }
 
-func (l *lab) backlog(name string, events int) *backlog {
-	return &backlog{l, name, events, l.store(name, events)}
+func (l *lab) backlog(name string, events int, meta map[string]string) *backlog {
+	return &backlog{l, name, events, l.store(name, events, meta)}
 }
 
 // reactor times a handler from Bind to the last event.
@@ -96,15 +96,23 @@ func instancesFor(window int) int { return min(window, 32) }
 func endToEnd(l *lab) {
 	comparisonHeading()
 	goGuest := l.emptyGoGuest()
-	for _, run := range []struct{ window, events int }{{1, 2000}, {256, 30_000}} {
-		b, instances := l.backlog(fmt.Sprint("window", run.window), run.events), instancesFor(run.window)
+	for i, run := range []struct {
+		label          string
+		window, events int
+		meta           map[string]string
+	}{
+		{"window 1", 1, 2000, nil},
+		{"window 256", 256, 30_000, nil},
+		{"window 256, events with metadata", 256, 30_000, orderEvent().Meta},
+	} {
+		b, instances := l.backlog(fmt.Sprint("stream", i), run.events, run.meta), instancesFor(run.window)
 		ours := func(wasm []byte) side {
 			return b.reactor(host.ReactorConfig{MaxAckPending: run.window}, l.load(wasm, instances).Handle, host.WithConcurrency(instances))
 		}
 		s := l.interleave(b.bare(run.window, func() {}), ours(emptyWAT()), ours(goGuest))
 		for i, guest := range []string{"Empty WAT guest", "Empty Go handler"} {
 			speed := s[0].over(s[i+1])
-			row(fmt.Sprint(guest, ", window ", run.window), s[i+1].perSecond(), "bare `Consume`", s[0].perSecond(), speed.ratio(), atLeast(0.9, speed))
+			row(guest+", "+run.label, s[i+1].perSecond(), "bare `Consume`", s[0].perSecond(), speed.ratio(), atLeast(0.9, speed))
 		}
 	}
 }
@@ -113,7 +121,7 @@ func endToEnd(l *lab) {
 // first.
 func swaps(l *lab) {
 	const count = 300
-	store := l.store("swaps", 400_000)
+	store := l.store("swaps", 400_000, nil)
 	heading(fmt.Sprint(count, " swaps over a backlog"), "Median pause", "99th percentile", "Longest", "Goal")
 	for _, window := range []int{1, 256} {
 		reactor := must(store.CreateReactor(l.ctx, host.ReactorConfig{Name: fmt.Sprint("window", window), MaxAckPending: window}))
