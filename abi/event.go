@@ -35,6 +35,10 @@ type Event struct {
 	// Redelivered says that the event was handed out before, so its side
 	// effect may already have happened.
 	Redelivered bool
+	// IdempotencyKey is 32 hex digits to give to whoever performs the side
+	// effect. It is the same each time this reactor gets this event, and
+	// differs between events, reactors, tenants and stores.
+	IdempotencyKey string
 }
 
 // Decode reads JSON data into v, as json.Unmarshal does. Its error wraps
@@ -74,6 +78,7 @@ const (
 	tagEventSequence    = 11
 	tagEventAttempt     = 12
 	tagEventRedelivered = 13
+	tagEventIdempotency = 14
 
 	// eventNumbers has a bit for each tag whose value is a number.
 	eventNumbers uint64 = 1<<tagEventSeconds | 1<<tagEventNanos | 1<<tagEventSequence | 1<<tagEventAttempt | 1<<tagEventRedelivered
@@ -92,6 +97,7 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 	frame = appendNumber(frame, tagEventSequence, e.Sequence)
 	frame = appendNumber(frame, tagEventAttempt, uint64(e.Attempt))
 	frame = appendFlag(frame, tagEventRedelivered, e.Redelivered)
+	frame = appendField(frame, tagEventIdempotency, e.IdempotencyKey)
 	for key, value := range e.Meta {
 		frame = appendPair(frame, tagEventMeta, key, value)
 	}
@@ -157,6 +163,8 @@ func (e *Event) ParseFrame(frame []byte) error {
 			e.Attempt = int(number)
 		case tagEventRedelivered:
 			e.Redelivered = number != 0
+		case tagEventIdempotency:
+			e.IdempotencyKey = text
 		}
 	}
 	e.Time = time.Unix(int64(seconds), int64(nanos)).UTC()

@@ -43,6 +43,26 @@ const (
 	// many handlers are registered. A module whose last report is 0 is refused
 	// at load. Calling it is optional.
 	ImportReady Import = "ready"
+	// ImportHTTP takes a [Request] frame and replies with a [Response] frame.
+	ImportHTTP Import = "http"
+	// ImportConfig takes an [Entry] frame with a key, and replies with the bare
+	// value of that config entry, or fails with [CodeNotFound].
+	ImportConfig Import = "config"
+	// ImportSecret is [ImportConfig] for a secret.
+	ImportSecret Import = "secret"
+	// ImportStateGet takes an [Entry] frame with a key, and replies with an
+	// [Entry] frame with value and revision, or fails with [CodeNotFound].
+	ImportStateGet Import = "state_get"
+	// ImportStatePut takes a [Write] frame and replies with an [Entry] frame with
+	// the new revision, or fails with [CodeConflict].
+	ImportStatePut Import = "state_put"
+	// ImportStateDelete takes an [Entry] frame with a key, which need not exist.
+	// Its reply is empty.
+	ImportStateDelete Import = "state_delete"
+	// ImportEmit takes an [Event] frame with entity, type, and optionally codec,
+	// data and metadata. The event is published if handle returns Ack. Its reply
+	// is empty.
+	ImportEmit Import = "emit"
 )
 
 // Imports is the host as a guest sees it, whether that guest is a Wasm module
@@ -90,6 +110,15 @@ const (
 	CodeInvalid Code = -1
 	// CodeLimit says that the request or its reply is over a stated limit.
 	CodeLimit Code = -2
+	// CodeDenied says that the operator has not granted the request.
+	CodeDenied Code = -3
+	// CodeNotFound says that there is no such key.
+	CodeNotFound Code = -4
+	// CodeConflict says that a conditional write found another revision.
+	CodeConflict Code = -5
+	// CodeUnavailable says that the network or the server failed. The request
+	// may have taken effect.
+	CodeUnavailable Code = -6
 )
 
 func (c Code) Error() string {
@@ -98,6 +127,14 @@ func (c Code) Error() string {
 		return "invalid request"
 	case CodeLimit:
 		return "over a limit"
+	case CodeDenied:
+		return "not granted"
+	case CodeNotFound:
+		return "not found"
+	case CodeConflict:
+		return "revision conflict"
+	case CodeUnavailable:
+		return "unavailable"
 	}
 	return "error code " + strconv.Itoa(int(c))
 }

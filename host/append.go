@@ -85,7 +85,8 @@ func (s *Store) encode(ev *Event) (*nats.Msg, error) {
 		ev.Time = time.Now().UTC()
 	}
 	ev.Codec = cmp.Or(ev.Codec, "json")
-	msg := s.layout.Encode(ev)
+	encoded := s.layout.Encode(ev)
+	msg := &nats.Msg{Subject: encoded.Subject, Header: encoded.Header, Data: encoded.Data}
 	ev.Tenant, ev.Subject, ev.Sequence = s.layout.Tenant, msg.Subject, 0
 	if size, most := int64(msg.Size()-len(msg.Subject)), s.js.Conn().MaxPayload(); most > 0 && size > most {
 		return nil, fmt.Errorf("it is %d bytes with its headers and the server takes %d; make it smaller, or raise the server's max_payload", size, most)

@@ -8,10 +8,9 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/settle"
 )
 
@@ -20,7 +19,7 @@ type Config struct {
 	// Source is complete but for Deliver.
 	Source  pull.Config
 	Policy  settle.Policy
-	Decode  func(msg *nats.Msg, sequence uint64, stored time.Time) (*abi.Event, error)
+	Decode  func(msg rita.Message, sequence uint64, stored time.Time) (*abi.Event, error)
 	Handler func(context.Context, *abi.Event) error
 }
 
@@ -86,7 +85,7 @@ func (b *Binding) process(d *pull.Delivery) {
 		return
 	}
 	a := attempt{Delivery: d}
-	ev, err := b.cfg.Decode(d.Msg, d.Sequence, d.Stored)
+	ev, err := b.cfg.Decode(rita.Message{Subject: d.Msg.Subject, Header: d.Msg.Header, Data: d.Msg.Data}, d.Sequence, d.Stored)
 	if err != nil {
 		a.outcome = settle.Outcome{Status: abi.Term, Reason: "cannot decode the message: " + err.Error()}
 		b.apply(&a, settle.Decision{Action: settle.Reject})

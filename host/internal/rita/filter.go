@@ -57,6 +57,11 @@ func pad(filter string) string {
 	return filter + strings.Repeat(".*", max(0, filterTokens-1-strings.Count(filter, ".")))
 }
 
+// Matches says that a checked filter selects events of this entity and type.
+func Matches(filter, entity, eventType string) bool {
+	return Covers(pad(filter), entity+"."+eventType)
+}
+
 // Covers says that every subject that matches narrow also matches wide.
 func Covers(wide, narrow string) bool {
 	wides, narrows := strings.Split(wide, "."), strings.Split(narrow, ".")

@@ -7,12 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/rita-host/rita-host/abi"
 )
 
 const (
+	headerID     = "Nats-Msg-Id"
 	headerEntity = "Rita-Entity"
 	headerType   = "Rita-Type"
 	headerTime   = "Rita-Time"
@@ -27,6 +26,13 @@ const (
 	// maxHeaders is what JetStream stores at most.
 	maxHeaders = 64<<10 - 1
 )
+
+// Message is what a stream stores.
+type Message struct {
+	Subject string
+	Header  map[string][]string
+	Data    []byte
+}
 
 // CheckEvent says why an event would not be read back as it was given.
 func CheckEvent(ev *abi.Event) error {
@@ -92,23 +98,23 @@ func survivesAsHeader(value string) bool {
 }
 
 // Encode gives the message for a checked event whose ID, time and codec are set.
-func (l Layout) Encode(ev *abi.Event) *nats.Msg {
-	header := nats.Header{
-		nats.MsgIdHdr: {ev.ID},
-		headerEntity:  {ev.Entity},
-		headerType:    {ev.Type},
-		headerTime:    {ev.Time.UTC().Format(time.RFC3339Nano)},
-		headerCodec:   {ev.Codec},
+func (l Layout) Encode(ev *abi.Event) Message {
+	header := map[string][]string{
+		headerID:     {ev.ID},
+		headerEntity: {ev.Entity},
+		headerType:   {ev.Type},
+		headerTime:   {ev.Time.UTC().Format(time.RFC3339Nano)},
+		headerCodec:  {ev.Codec},
 	}
 	for key, value := range ev.Meta {
 		header[headerMeta+key] = []string{value}
 	}
-	return &nats.Msg{Subject: l.scopePrefix() + ev.Entity + "." + ev.Type, Header: header, Data: ev.Data}
+	return Message{Subject: l.scopePrefix() + ev.Entity + "." + ev.Type, Header: header, Data: ev.Data}
 }
 
 // Decode reads a stored message. What its headers leave out comes from the
 // subject, and from the sequence and time at which the server stored it.
-func (l Layout) Decode(msg *nats.Msg, sequence uint64, stored time.Time) (*abi.Event, error) {
+func (l Layout) Decode(msg Message, sequence uint64, stored time.Time) (*abi.Event, error) {
 	ev := &abi.Event{Subject: msg.Subject, Data: msg.Data, Sequence: sequence, Time: stored.UTC()}
 	l.readSubject(ev)
 	for name, values := range msg.Header {
@@ -159,7 +165,7 @@ func readHeader(ev *abi.Event, name, value string) error {
 		return nil
 	}
 	switch name {
-	case nats.MsgIdHdr:
+	case headerID:
 		ev.ID = value
 	case headerEntity:
 		ev.Entity = value

@@ -1,0 +1,20 @@
+package rita
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+)
+
+// DeriveKey gives 32 hex digits that depend on every part and on nothing else.
+// Keys are stored outside the host, so this function never changes.
+func DeriveKey(parts ...string) string {
+	input := make([]byte, 0, 256)
+	for _, part := range parts {
+		input = append(binary.AppendUvarint(input, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(input)
+	var digits [32]byte
+	hex.Encode(digits[:], sum[:16])
+	return string(digits[:])
+}
