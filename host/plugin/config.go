@@ -15,7 +15,7 @@ const (
 	maxMemory = 4 << 30 // all that a 32-bit guest can address
 )
 
-// Config holds a plugin's limits. The zero value is ready to use.
+// Config holds a plugin's limits and grants. The zero value is ready to use.
 type Config struct {
 	// Timeout limits each call, and the start of each instance. Default 10s.
 	Timeout time.Duration
@@ -31,6 +31,8 @@ type Config struct {
 	// Logger receives the guest's log lines, output and stacks. Default
 	// slog.Default().
 	Logger *slog.Logger
+	// Grants is what the guest may do. Default: nothing.
+	Grants Grants
 }
 
 func (c Config) withDefaults() (Config, error) {

@@ -1,0 +1,119 @@
+package plugin
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/host/plugin/internal/egress"
+)
+
+// Grants is what a guest may do beyond computing and logging. The zero value
+// grants nothing. Each field's comment starts with its key in host.toml.
+type Grants struct {
+	// AllowHTTP (allow_http) lists origins: "https://api.example.com",
+	// "https://*.example.com:8443".
+	AllowHTTP []string
+	// AllowPrivateHTTP (allow_private_http) lets granted names resolve to
+	// loopback, private and link-local addresses.
+	AllowPrivateHTTP bool
+	// HTTPHeaders (http_headers) are attached by the host and never shown to
+	// the guest.
+	HTTPHeaders []Header
+	// HTTPCA (http_ca) holds certificates in PEM, trusted beside the system's.
+	HTTPCA []byte
+	// Transport answers requests in place of the network. Origins, redirects,
+	// attached headers and limits still apply; the check of addresses, HTTPCA
+	// and the proxy variables do not. Default: the network.
+	Transport http.RoundTripper
+	// Config (config) and Secrets (secrets) are values that the guest can read.
+	// Secrets are masked in all that the plugin logs or returns.
+	Config, Secrets map[string]string
+	// State (kv) keeps the guest's keys. Nil is not granted.
+	State State
+	// AllowEmit (allow_emit) lists reactor filters for the events that the
+	// guest may emit.
+	AllowEmit []string
+	// Emitter publishes those events. Without one, an emit fails.
+	Emitter Emitter
+}
+
+// Header is a secret header for one exact origin, which AllowHTTP must grant.
+// Its value is Prefix+Secret, as in "Bearer " + key.
+type Header struct{ Origin, Name, Prefix, Secret string }
+
+// State keeps one reactor's keys, apart for each tenant. Its methods are called
+// concurrently, and must return when ctx ends. An error that wraps no
+// [abi.Code] reaches the guest as [abi.CodeUnavailable].
+type State interface {
+	// Get fails with [abi.CodeNotFound].
+	Get(ctx context.Context, tenant, key string) (abi.Entry, error)
+	// Put fails with [abi.CodeConflict], or with [abi.CodeLimit] over a quota.
+	// The TTL is in whole seconds, and Put may keep the value.
+	Put(ctx context.Context, tenant string, w abi.Write) (revision uint64, err error)
+	// Delete succeeds for a key that does not exist.
+	Delete(ctx context.Context, tenant, key string) error
+}
+
+// Emitter publishes follow-up events.
+type Emitter interface {
+	// Emit gets the events of one delivery in order, with ID, Tenant, Time,
+	// Codec and Meta set. It is called concurrently, and must return when ctx
+	// ends. After an error the delivery is retried, with the same IDs.
+	Emit(ctx context.Context, events ...*abi.Event) error
+}
+
+// GrantError is one thing that is wrong with [Grants].
+type GrantError struct {
+	// Key is the key in host.toml.
+	Key     string
+	Problem string
+}
+
+func (e *GrantError) Error() string { return e.Key + ": " + e.Problem }
+
+// Validate joins a [*GrantError] for each problem. It needs no network, and
+// neither State, Emitter nor the values of secrets.
+func (g Grants) Validate() error {
+	_, err := g.check()
+	return err
+}
+
+// check validates the grants, and returns those for HTTP in parsed form.
+func (g Grants) check() (egress.Policy, error) {
+	var problems []error
+	note := func(key string, problem error) { problems = append(problems, &GrantError{key, problem.Error()}) }
+
+	policy := egress.Policy{AllowPrivate: g.AllowPrivateHTTP, CA: g.HTTPCA}
+	for _, text := range g.AllowHTTP {
+		if rule, err := egress.ParseRule(text); err != nil {
+			note("allow_http", err)
+		} else {
+			policy.Rules = append(policy.Rules, rule)
+		}
+	}
+	attached := map[string]bool{}
+	for _, header := range g.HTTPHeaders {
+		attachment, err := egress.Attach(policy.Rules, header.Origin, header.Name, header.Prefix+header.Secret)
+		switch {
+		case err != nil:
+			note("http_headers", err)
+		case attached[attachment.Target()]:
+			note("http_headers", fmt.Errorf("the header %s is given twice; remove one", attachment.Target()))
+		default:
+			attached[attachment.Target()] = true
+			policy.Attachments = append(policy.Attachments, attachment)
+		}
+	}
+	if len(g.HTTPCA) > 0 && !x509.NewCertPool().AppendCertsFromPEM(g.HTTPCA) {
+		note("http_ca", errors.New("it holds no certificate; give one in PEM, which starts with -----BEGIN CERTIFICATE-----"))
+	}
+	for _, err := range rita.CheckFilters(g.AllowEmit) {
+		note("allow_emit", err)
+	}
+	return policy, errors.Join(problems...)
+}
