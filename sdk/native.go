@@ -2,5 +2,32 @@
 
 package sdk
 
+import (
+	"context"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/sdk/internal/guest"
+)
+
 // reportHandlers has no host to tell: the harness counts for itself.
 func reportHandlers() {}
+
+type hostImport = abi.Import
+
+const (
+	importHTTP        = abi.ImportHTTP
+	importConfig      = abi.ImportConfig
+	importSecret      = abi.ImportSecret
+	importStateGet    = abi.ImportStateGet
+	importStatePut    = abi.ImportStatePut
+	importStateDelete = abi.ImportStateDelete
+	importEmit        = abi.ImportEmit
+)
+
+// call runs an import of the host that the harness put into ctx.
+func call(ctx context.Context, to hostImport, request []byte) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return guest.Call(ctx, to, request)
+}

@@ -22,6 +22,27 @@ func hostExplain(ptr unsafe.Pointer, size uint32) int32
 //go:wasmimport rita_v1 ready
 func hostReady(handlers uint32)
 
+//go:wasmimport rita_v1 http
+func importHTTP(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 config
+func importConfig(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 secret
+func importSecret(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 state_get
+func importStateGet(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 state_put
+func importStatePut(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 state_delete
+func importStateDelete(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 emit
+func importEmit(ptr unsafe.Pointer, size uint32) int32
+
 var handlerContext = guest.WithHost(context.Background(), wasmHost{})
 
 // Nothing runs after the last init, so the count is reported now, as 0, and
@@ -51,22 +72,35 @@ func readPending(size uint32) []byte {
 	return buffer
 }
 
-// wasmHost implements abi.Imports with the module's imports.
-type wasmHost struct{}
+// hostImport is an import that takes a frame. Callers pass the function and not
+// its name, so that a module imports only what its handler can reach.
+type hostImport func(ptr unsafe.Pointer, size uint32) int32
 
-func (wasmHost) Call(name abi.Import, request []byte) ([]byte, error) {
-	ptr, size := unsafe.Pointer(unsafe.SliceData(request)), uint32(len(request))
-	var result int32
-	switch name {
-	case abi.ImportLog:
-		result = hostLog(ptr, size)
-	case abi.ImportExplain:
-		result = hostExplain(ptr, size)
-	default:
-		return nil, &abi.ImportError{Code: abi.CodeInvalid, Message: "the SDK has no import " + string(name)}
-	}
+func (run hostImport) call(request []byte) ([]byte, error) {
+	result := run(unsafe.Pointer(unsafe.SliceData(request)), uint32(len(request)))
 	if result < 0 {
 		return nil, &abi.ImportError{Code: abi.Code(result), Message: string(readPending(hostRead(nil, 0)))}
 	}
 	return readPending(uint32(result)), nil
+}
+
+// call runs an import. An instance has one host, so any live context will do.
+func call(ctx context.Context, to hostImport, request []byte) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return to.call(request)
+}
+
+// wasmHost implements abi.Imports with the imports that every module has.
+type wasmHost struct{}
+
+func (wasmHost) Call(name abi.Import, request []byte) ([]byte, error) {
+	switch name {
+	case abi.ImportLog:
+		return hostImport(hostLog).call(request)
+	case abi.ImportExplain:
+		return hostImport(hostExplain).call(request)
+	}
+	return nil, &abi.ImportError{Code: abi.CodeInvalid, Message: "the SDK has no import " + string(name)}
 }

@@ -1,0 +1,55 @@
+package sdk
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// Request is an HTTP request.
+type Request struct {
+	// Method is GET when empty.
+	Method string
+	// URL is absolute, and its origin must be in the reactor's allow_http.
+	URL    string
+	Header Header
+	Body   []byte
+}
+
+// Fetch has the host send a request, follow redirects and read the whole
+// response. Any status is a response and no error: see [Response.Err].
+//
+// A request is not sent once ctx has ended, but only the event's time limit ends
+// one that is under way. A guest makes one call at a time.
+func Fetch(ctx context.Context, req *Request) (*Response, error) {
+	reply, err := call(ctx, importHTTP, req.frame())
+	if err != nil {
+		return nil, err
+	}
+	var got abi.Response
+	if err := got.ParseFrame(reply); err != nil {
+		return nil, err
+	}
+	header := make(Header, len(got.Header))
+	for _, pair := range got.Header {
+		header[pair.Key] = append(header[pair.Key], pair.Value)
+	}
+	return &Response{Status: got.Status, Header: header, Body: got.Body}, nil
+}
+
+func (r *Request) frame() []byte {
+	names := make([]string, 0, len(r.Header))
+	for name := range r.Header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	sent := abi.Request{Method: r.Method, URL: r.URL, Header: make([]abi.Pair, 0, len(names)), Body: r.Body}
+	for _, name := range names {
+		for _, value := range r.Header[name] {
+			sent.Header = append(sent.Header, abi.Pair{Key: name, Value: value})
+		}
+	}
+	const usualHeadSize = 512
+	return sent.AppendFrame(make([]byte, 0, usualHeadSize+len(r.Body)))
+}
