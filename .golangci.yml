@@ -27,6 +27,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # The linter does not know that go:wasmexport uses a function.
+      - path: testdata/
+        linters: [unused]
 
 formatters:
   enable:

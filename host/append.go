@@ -68,6 +68,12 @@ func (s *Store) Append(ctx context.Context, events ...*Event) (AppendResult, err
 	return result, nil
 }
 
+// Emit is [Store.Append] as the Emitter of a plugin's grants.
+func (s *Store) Emit(ctx context.Context, events ...*Event) error {
+	_, err := s.Append(ctx, events...)
+	return err
+}
+
 func (s *Store) encode(ev *Event) (*nats.Msg, error) {
 	if err := ValidateEvent(ev); err != nil {
 		return nil, err

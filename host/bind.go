@@ -8,6 +8,7 @@ import (
 
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/settle"
 )
 
@@ -98,13 +99,23 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 			Logger:    logger,
 		},
 		Policy:  settle.Policy{MaxAttempts: cfg.MaxDeliver, BackOff: cfg.BackOff},
-		Decode:  r.store.layout.Decode,
+		Decode:  r.decode,
 		Handler: handler,
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.binding = binding
 	return err
+}
+
+func (r *Reactor) decode(msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
+	ev, err := r.store.layout.Decode(msg, sequence, stored)
+	if err == nil {
+		// The subject holds store and tenant, and tells apart two events whose
+		// publisher gave them one ID.
+		ev.IdempotencyKey = rita.DeriveKey(r.name, ev.Subject, ev.ID)
+	}
+	return ev, err
 }
 
 // takeTurn prefers a free turn to an ended ctx.

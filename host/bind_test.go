@@ -127,10 +127,7 @@ func TestUnbindOutOfTime(t *testing.T) {
 
 	// The interrupted run was no attempt, and the event is back at once, even
 	// if the server stopped with the host.
-	r.server.Stop()
-	r.eventually("the client has noticed", r.js.Conn().IsReconnecting)
-	r.must(r.server.Start())
-	r.eventually("the client is back", r.js.Conn().IsConnected)
+	r.restartServer()
 	calls := r.awaitCalls(r.record(reactor, nil), 1)
 	if calls[0].Attempt != 1 || !calls[0].Redelivered {
 		t.Errorf("came back as %+v", calls[0].Event)

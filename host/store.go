@@ -46,6 +46,8 @@ type Store struct {
 	js     jetstream.JetStream
 	layout rita.Layout
 	logger *slog.Logger
+	// replicas is that of the stream, and so of what is kept beside it.
+	replicas int
 }
 
 // OpenStore opens a store, and creates its stream when that is missing. An
@@ -65,15 +67,11 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	if cfg.Tenancy && !tenancy {
 		return nil, fmt.Errorf("open store %q: %w, which is fixed at creation; turn tenancy off or use a new store", cfg.Name, ErrTenantNotSupported)
 	}
-	return &Store{js, rita.Layout{Store: cfg.Name, Tenancy: tenancy}, cmp.Or(cfg.Logger, slog.Default())}, nil
+	return &Store{js, rita.Layout{Store: cfg.Name, Tenancy: tenancy}, cmp.Or(cfg.Logger, slog.Default()), stream.CachedInfo().Config.Replicas}, nil
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (jetstream.Stream, error) {
 	layout := rita.Layout{Store: cfg.Name}
-	stream, err := js.Stream(ctx, layout.Stream())
-	if !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return stream, err
-	}
 	wanted := jetstream.StreamConfig{
 		Name:               layout.Stream(),
 		Subjects:           []string{layout.Subjects()},
@@ -85,11 +83,7 @@ func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (j
 	if cfg.Tenancy {
 		wanted.Metadata = map[string]string{rita.TenancyKey: "1"}
 	}
-	stream, err = js.CreateStream(ctx, wanted)
-	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return js.Stream(ctx, layout.Stream())
-	}
-	return stream, err
+	return openOrCreate(ctx, js, wanted)
 }
 
 // ValidateTenant returns [ErrTenantInvalid] for a name that no tenant can have.

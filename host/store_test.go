@@ -107,6 +107,8 @@ func TestRitasMessagesAreReadAndWrittenAlike(t *testing.T) {
 		ID: "BsmKG2F5i09yqGHo4zJLkI", Entity: "order.1001", Type: "order-placed", Codec: "json",
 		Subject: "$ES.orders.order.1001.order-placed", Time: time.Date(2026, 12, 25, 6, 20, 40, 909002227, time.UTC),
 		Data: []byte(`{"email":"a@example.com","cents":1950}`), Meta: map[string]string{"source": "web"}, Sequence: 1, Attempt: 1,
+		// Payment services hold these keys, so their derivation never changes.
+		IdempotencyKey: "84dd15c3477e31f9e6caa29031c87ca6",
 	}
 	if !reflect.DeepEqual(calls[0].Event, first) {
 		t.Errorf("event = %+v\nwant    %+v", calls[0].Event, first)

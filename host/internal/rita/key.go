@@ -2,6 +2,7 @@ package rita
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 )
@@ -17,4 +18,14 @@ func DeriveKey(parts ...string) string {
 	var digits [32]byte
 	hex.Encode(digits[:], sum[:16])
 	return string(digits[:])
+}
+
+// StateToken turns any string into one token of a KV key: "_" and its base64, or
+// "=" and a hash of a long one. It is a stored format.
+func StateToken(text string) string {
+	const longestKept = 96
+	if len(text) > longestKept {
+		return "=" + DeriveKey(text)
+	}
+	return "_" + base64.RawURLEncoding.EncodeToString([]byte(text))
 }

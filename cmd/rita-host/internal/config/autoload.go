@@ -46,6 +46,8 @@ func (f *File) Autoloaded() ([]Reactor, Problems, error) {
 		}
 		r := f.Defaults.completed(name)
 		r.Module, r.Autoloaded = path, true
+		// Whoever can drop a file into the directory gets nothing by it.
+		r.Grants = Grants{Config: r.Grants.Config}
 		if why := f.whyNotAutoloaded(r); why != "" {
 			skipped = append(skipped, Problem{Warning: true, Place: path, Message: "not loaded: " + why})
 			continue

@@ -202,7 +202,7 @@ func TestUnits(t *testing.T) {
 		"128MiB": 128 << 20, "128 mib": 128 << 20, "128Mi": 128 << 20, "128MB": 128e6, "0.5GiB": 512 << 20,
 		"128": 0, "1,5GB": 0, "1KiB": 0, "5GiB": 0, "lots": 0,
 	} {
-		if got, err := parseMemory(spelled); got != want || (err != nil) != (want == 0) {
+		if got, err := sizeWithin(minMemory, maxMemory)(spelled); got != want || (err != nil) != (want == 0) {
 			t.Errorf("size %q: got %v, %v", spelled, got, err)
 		}
 	}

@@ -32,6 +32,7 @@ type Reactor struct {
 	// to build it from, if any.
 	Module, Source string
 	Sandbox        Sandbox
+	Grants         Grants
 	Autoloaded     bool
 }
 
@@ -82,6 +83,7 @@ func (f *File) readDefaults(t *table) Problems {
 	}
 	f.readSettings(t, &f.Defaults)
 	t.refuseUnknownKeys()
+	f.Defaults.Grants.check(t, true)
 
 	sample := f.Defaults.completed("defaults")
 	objections := libraryProblems(sample.Durable.Validate())
@@ -104,6 +106,7 @@ func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool)
 	t.path("source", &r.Source)
 	f.readSettings(t, &r)
 	t.refuseUnknownKeys()
+	r.Grants.check(t, false)
 
 	r = r.completed(cmp.Or(name, "unnamed"))
 	for _, problem := range libraryProblems(r.Durable.Validate()) {
@@ -136,7 +139,8 @@ func (f *File) readSettings(t *table, r *Reactor) {
 	list(t, "backoff", `["1s", "5s", "30s"]`, parseDuration, &r.Durable.BackOff)
 	t.integer("concurrency", 1, maxConcurrency, &r.Sandbox.Concurrency)
 	t.duration("timeout", &r.Sandbox.Timeout)
-	parsed(t, "memory", wantSize, parseMemory, &r.Sandbox.Memory)
+	parsed(t, "memory", wantSize, sizeWithin(minMemory, maxMemory), &r.Sandbox.Memory)
+	r.Grants.read(t)
 }
 
 // readLimit refuses 0, which some take for "none" and others for "no limit".

@@ -14,7 +14,7 @@ import (
 const maxSecretSize = 64 << 10
 
 // secretKeys are the keys whose values may hold a secret.
-var secretKeys = []string{"token", "password", "url"}
+var secretKeys = []string{"token", "password", "url", "secret", "http_headers"}
 
 // Secret is a value that is kept in the environment, in a file or in host.toml
 // itself. The zero value is no secret.

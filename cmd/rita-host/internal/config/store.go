@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/host/plugin"
 )
 
 const maxReplicas = 5
@@ -98,6 +99,9 @@ func libraryProblems(err error) Problems {
 	var invalid *host.ConfigError
 	if errors.As(err, &invalid) {
 		return Problems{{Key: keyOfField[invalid.Field], Message: invalid.Problem}}
+	}
+	if refused, ok := errors.AsType[*plugin.GrantError](err); ok {
+		return Problems{{Key: refused.Key, Message: refused.Problem}}
 	}
 	return Problems{{Message: err.Error()}}
 }

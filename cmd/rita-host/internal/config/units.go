@@ -70,15 +70,23 @@ func parsePositiveDuration(s string) (time.Duration, error) {
 	return d, err
 }
 
-func parseMemory(s string) (int64, error) {
+func sizeWithin(least, most uint64) func(string) (int64, error) {
+	return func(s string) (int64, error) { return parseSize(s, least, most) }
+}
+
+func parseSize(s string, least, most uint64) (int64, error) {
 	spelled := strings.Join(strings.Fields(s), "")
 	size, err := humanize.ParseBytes(spelled)
 	// ParseBytes would take "128" for bytes and "1,5GB" for fifteen.
 	if err != nil || strings.Contains(s, ",") || !strings.ContainsFunc(s, unicode.IsLetter) {
 		return 0, fmt.Errorf("cannot read %q; write %s", s, wantSize)
 	}
-	if size < minMemory || size > maxMemory {
-		return 0, fmt.Errorf("%q is not from 64KiB to 4GiB", s)
+	if size < least || size > most {
+		return 0, fmt.Errorf("%q is not from %s to %s", s, spellSize(least), spellSize(most))
 	}
 	return int64(size), nil
+}
+
+func spellSize(size uint64) string {
+	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(size))
 }

@@ -16,8 +16,13 @@ import (
 func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Logger) config.Problems {
 	log = log.With("reactor", r.Name())
 	wanted := recipe{path: r.Module, sandbox: r.Sandbox}
-	key := "module"
+	var problems config.Problems
 	var err error
+	// A file is often checked far from its secrets.
+	if wanted.grants, err = r.Grants.Resolve(); err != nil {
+		problems = config.Problems{{Warning: true, Place: r.Place(), Message: err.Error()}}
+	}
+	key := "module"
 	if target := (gobuild.Target{Source: r.Source, Module: r.Module}); r.Source != "" && target.Stale(ctx) {
 		log.Info("building the module from source", "source", r.Source)
 		key = "source"
@@ -29,9 +34,9 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 		err = tryLoad(ctx, wanted, cacheDir, log)
 	}
 	if err != nil {
-		return config.Problems{{Place: r.Place(), Key: key, Message: err.Error()}}
+		problems = append(problems, config.Problem{Place: r.Place(), Key: key, Message: err.Error()})
 	}
-	return nil
+	return problems
 }
 
 func tryLoad(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) error {

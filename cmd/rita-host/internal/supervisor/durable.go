@@ -47,17 +47,15 @@ func (d *durable) forget() { d.handle = nil }
 
 // ensure creates or updates the durable, which must be unbound unless it matches.
 // It creates one only the first time.
-func (d *durable) ensure(ctx context.Context, want *Wanted) (err error) {
+func (d *durable) ensure(ctx context.Context, want *Wanted) error {
 	if d.matches(want) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	store := want.Events
-	if want.Tenant != "" {
-		if store, err = store.Tenant(want.Tenant); err != nil {
-			return err
-		}
+	store, err := want.scope()
+	if err != nil {
+		return err
 	}
 
 	handle, err := store.GetReactor(ctx, want.Name())

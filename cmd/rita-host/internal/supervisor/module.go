@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,17 +22,6 @@ type module struct {
 	*plugin.Plugin
 	recipe
 	holders int
-}
-
-// recipe is all that goes into loading a module.
-type recipe struct {
-	path    string
-	wasm    []byte
-	sandbox config.Sandbox
-}
-
-func (r recipe) equal(other recipe) bool {
-	return r.path == other.path && r.sandbox == other.sandbox && bytes.Equal(r.wasm, other.wasm)
 }
 
 // version is the start of the digest, short enough for every event's log line.
@@ -64,7 +52,8 @@ type loader struct {
 
 // refresh loads the reactor's module if it or its settings have changed. When
 // the file is of no use it says why, and keeps the module that it has.
-func (l *loader) refresh(ctx context.Context, r config.Reactor, retry bool) error {
+func (l *loader) refresh(ctx context.Context, want *Wanted, retry bool) error {
+	r := want.Reactor
 	if retry || l.file.Path != r.Module {
 		l.file, l.refusal = watch.File{Path: r.Module, MaxSize: maxModuleSize}, nil
 	}
@@ -75,8 +64,12 @@ func (l *loader) refresh(ctx context.Context, r config.Reactor, retry bool) erro
 	if err != nil {
 		return err
 	}
+	grants, err := r.Grants.Resolve()
+	if err != nil {
+		return err
+	}
 	// Keeping the slice that was read last makes the next comparison free.
-	wanted := recipe{r.Module, wasm, r.Sandbox}
+	wanted := recipe{r.Module, wasm, r.Sandbox, grants, placeOf(want)}
 	switch {
 	case l.newest != nil && l.newest.equal(wanted):
 		l.newest.recipe, l.refused, l.refusal = wanted, recipe{}, nil
@@ -85,7 +78,12 @@ func (l *loader) refresh(ctx context.Context, r config.Reactor, retry bool) erro
 		l.refused = wanted
 		return l.refusal
 	}
-	loaded, err := load(ctx, wanted, l.cacheDir, l.log)
+	// Trouble with the server passes, so it is no refusal to remember.
+	connected, err := wanted.connected(ctx, want)
+	if err != nil {
+		return err
+	}
+	loaded, err := load(ctx, connected, l.cacheDir, l.log)
 	if err != nil {
 		l.refused, l.refusal = wanted, err
 		return err
@@ -119,6 +117,7 @@ func load(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) (*pl
 		Concurrency: r.sandbox.Concurrency,
 		CacheDir:    cacheDir,
 		Logger:      log,
+		Grants:      r.grants,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.path, err)

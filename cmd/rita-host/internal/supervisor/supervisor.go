@@ -21,6 +21,14 @@ type Wanted struct {
 	Events *host.Store
 }
 
+// scope is the store as the reactor's tenant sees it.
+func (w *Wanted) scope() (*host.Store, error) {
+	if w.Tenant == "" {
+		return w.Events, nil
+	}
+	return w.Events.Tenant(w.Tenant)
+}
+
 // Supervisor runs reactors. Its methods are for one goroutine.
 type Supervisor struct {
 	log      *slog.Logger

@@ -109,7 +109,7 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	// New settings wait for a module that loads: under new filters, the old one
 	// would get events that it was not written for, and Term them.
 	w.source.refresh(working, want.Reactor, retry)
-	err := w.loader.refresh(working, want.Reactor, retry)
+	err := w.loader.refresh(working, want, retry)
 	if errors.Is(err, fs.ErrNotExist) && w.loader.loadedFrom(want.Module) {
 		w.stop(draining, "its module was removed")
 	}

@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+const (
+	minQuota, maxQuota = 1 << 10, 1 << 40
+	maxCASize          = 4 << 20
+)
+
+// Grants is what a reactor's module may do, with secrets still by their source.
+type Grants struct {
+	AllowHTTP        []string
+	AllowPrivateHTTP bool
+	HTTPHeaders      []Header
+	// HTTPCA is a path.
+	HTTPCA  string
+	Config  map[string]string
+	Secrets map[string]Secret
+	KV      bool
+	// KVQuota is 0 for the library's default.
+	KVQuota   int64
+	AllowEmit []string
+}
+
+// Header is a secret that the host attaches to calls to one origin.
+type Header struct {
+	Origin, Name, Prefix string
+	Secret               Secret
+}
+
+func (g *Grants) read(t *table) {
+	list(t, "allow_http", `["https://api.example.com"]`, verbatim, &g.AllowHTTP)
+	t.flag("allow_private_http", &g.AllowPrivateHTTP)
+	t.path("http_ca", &g.HTTPCA)
+	g.readHeaders(t)
+	t.textMap("config", &g.Config)
+	g.readSecrets(t)
+	t.flag("kv", &g.KV)
+	parsed(t, "kv_quota", wantSize, sizeWithin(minQuota, maxQuota), &g.KVQuota)
+	list(t, "allow_emit", `["*.*.customer-notified"]`, verbatim, &g.AllowEmit)
+}
+
+func (g *Grants) readHeaders(t *table) {
+	entries := t.tables("http_headers")
+	if t.has("http_headers") {
+		g.HTTPHeaders = nil
+	}
+	for i, entry := range entries {
+		entry.place = fmt.Sprintf("%s: http_headers: entry %d", t.place, i+1)
+		var h Header
+		entry.text("origin", &h.Origin)
+		entry.text("name", &h.Name)
+		entry.text("prefix", &h.Prefix)
+		entry.secret("secret", &h.Secret)
+		entry.refuseUnknownKeys()
+		if !entry.has("origin") || !entry.has("name") || !entry.has("secret") {
+			entry.errorf("", `is incomplete; write { origin = "https://api.example.com", name = "Authorization", prefix = "Bearer ", secret = { env = "KEY" } }`)
+			continue
+		}
+		g.HTTPHeaders = append(g.HTTPHeaders, h)
+	}
+}
+
+func (g *Grants) readSecrets(t *table) {
+	values, ok := lookup[map[string]any](t, "secrets", `a table such as { signing_key = { env = "MAIL_KEY" } }`)
+	if !ok {
+		return
+	}
+	g.Secrets = map[string]Secret{}
+	sources := t.child(t.place+": secrets", values)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		var secret Secret
+		sources.secret(name, &secret)
+		g.Secrets[name] = secret
+	}
+}
+
+// check reports the sandbox's objections. In [defaults] a header may wait for a
+// reactor's allow_http; a reactor does not repeat what [defaults] was told.
+func (g Grants) check(t *table, inDefaults bool) {
+	if t.has("kv_quota") && !g.KV && !inDefaults {
+		t.warnf("kv_quota", "has no effect; add kv = true")
+	}
+	if inDefaults {
+		g.HTTPHeaders = nil
+	}
+	for _, problem := range libraryProblems(g.withoutValues().Validate()) {
+		if t.has(problem.Key) || problem.Key == "http_headers" {
+			t.errorf(problem.Key, "%s", problem.Message)
+		}
+	}
+}
+
+func (g Grants) withoutValues() plugin.Grants {
+	grants := plugin.Grants{AllowHTTP: g.AllowHTTP, AllowPrivateHTTP: g.AllowPrivateHTTP, Config: g.Config, AllowEmit: g.AllowEmit}
+	for _, h := range g.HTTPHeaders {
+		grants.HTTPHeaders = append(grants.HTTPHeaders, plugin.Header{Origin: h.Origin, Name: h.Name, Prefix: h.Prefix})
+	}
+	return grants
+}
+
+// Resolve reads the secrets and the CA as they are now. The error names each
+// one that is missing, and those secrets get a stand-in, which lets a module be
+// checked without them.
+func (g Grants) Resolve() (plugin.Grants, error) {
+	grants := g.withoutValues()
+	var missing []error
+	// Not wrapped: a missing file must not pass for a missing module.
+	note := func(what string, err error) { missing = append(missing, errors.New(what+": "+err.Error())) }
+	reveal := func(what string, secret Secret) string {
+		value, err := secret.Reveal()
+		if err != nil {
+			note(what, err)
+			return "unavailable-secret"
+		}
+		return value
+	}
+	grants.Secrets = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(g.Secrets)) {
+		grants.Secrets[name] = reveal(fmt.Sprintf("secret %q", name), g.Secrets[name])
+	}
+	for i, h := range g.HTTPHeaders {
+		grants.HTTPHeaders[i].Secret = reveal(fmt.Sprintf("the secret of the header %s for %s", h.Name, h.Origin), h.Secret)
+	}
+	if g.HTTPCA != "" {
+		var err error
+		if grants.HTTPCA, err = (&watch.File{Path: g.HTTPCA, MaxSize: maxCASize}).Read(); err != nil {
+			note("http_ca", err)
+		}
+	}
+	return grants, errors.Join(missing...)
+}

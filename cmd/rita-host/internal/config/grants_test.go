@@ -1,0 +1,79 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+const grants = `
+allow_http = ["https://api.example.com"]
+allow_private_http = true
+http_headers = [
+  { origin = "https://api.example.com", name = "Authorization", prefix = "Bearer ", secret = { env = "TEST_PAY_KEY" } },
+]
+config = { sender = "shop" }
+secrets = { signing_key = { file = "key" } }
+allow_emit = ["*.*.paid"]
+kv = true
+kv_quota = "1MiB"
+`
+
+func TestGrantsResolveOrNameWhatIsMissing(t *testing.T) {
+	dir := t.TempDir()
+	file := Parse(filepath.Join(dir, "host.toml"), []byte(reactor+grants))
+	if len(file.Problems) > 0 {
+		t.Fatal(file.Problems)
+	}
+	given := file.Reactors[0].Grants
+	_, err := given.Resolve()
+	if err == nil || !strings.Contains(err.Error(), `secret "signing_key"`) || !strings.Contains(err.Error(), "TEST_PAY_KEY") {
+		t.Errorf("error = %v", err)
+	}
+
+	t.Setenv("TEST_PAY_KEY", "sk_1")
+	if err := os.WriteFile(filepath.Join(dir, "key"), []byte("hush\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want := plugin.Grants{
+		AllowHTTP: []string{"https://api.example.com"}, AllowPrivateHTTP: true, AllowEmit: []string{"*.*.paid"},
+		HTTPHeaders: []plugin.Header{{Origin: "https://api.example.com", Name: "Authorization", Prefix: "Bearer ", Secret: "sk_1"}},
+		Config:      map[string]string{"sender": "shop"}, Secrets: map[string]string{"signing_key": "hush"},
+	}
+	if got, err := given.Resolve(); err != nil || !reflect.DeepEqual(got, want) || !given.KV || given.KVQuota != 1<<20 {
+		t.Errorf("got %+v, %v from %+v", got, err, given)
+	}
+}
+
+func TestAutoloadGetsNoGrant(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "stray.wasm"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file := Parse(filepath.Join(dir, "host.toml"), []byte(store+"[plugins]\nautoload = true\ndir = '.'\n[defaults]"+grants))
+	found, _, err := file.Autoloaded()
+	if err != nil || len(found) != 1 || !reflect.DeepEqual(found[0].Grants, Grants{Config: map[string]string{"sender": "shop"}}) {
+		t.Errorf("found %+v, %v", found, err)
+	}
+}
+
+func TestBadGrantsAreReportedAndShowNoSecret(t *testing.T) {
+	for keys, want := range map[string]string{
+		`allow_http = ["api.example.com"]`:                        `reactor "mail": allow_http`,
+		`allow_emit = ["a.b.c.d"]`:                                `reactor "mail": allow_emit`,
+		`kv_quota = "1"`:                                          "kv_quota",
+		`secrets = { a = { evn = "X" } }`:                         `nearest known one is "env"`,
+		`secrets = { a = hunter2 }`:                               "not shown",
+		`http_headers = [{ name = "X-Key", secret = "hunter2" }]`: "is incomplete",
+		`http_headers = [{ origin = "https://a.test", name = "K", secret = "hunter2" }]`: "allow_http",
+	} {
+		err := Parse("host.toml", []byte(reactor+keys)).Problems.Err("host.toml")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%s: error = %v, want %q", keys, err, want)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/rita"
+)
+
+const defaultStateQuota = 64 << 20
+
+// StateConfig describes a reactor's state.
+type StateConfig struct {
+	// Reactor is required.
+	Reactor string
+	// Quota is the most bytes stored, with about 200 for each entry beside its
+	// key and value. Default 64 MiB.
+	Quota int64
+}
+
+// State is one reactor's key-value bucket, in which each tenant has its own
+// keys. It is the State of a plugin's grants, and safe for concurrent use.
+type State struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	bucket string
+	quota  int64
+}
+
+// OpenState opens a reactor's state with this quota, and creates it when it is
+// missing. The state outlives the reactor's durable.
+func (s *Store) OpenState(ctx context.Context, cfg StateConfig) (*State, error) {
+	state, err := s.openState(ctx, cfg.Reactor, cmp.Or(cfg.Quota, defaultStateQuota))
+	return state, s.reactorError("open the state of", cfg.Reactor, err)
+}
+
+func (s *Store) openState(ctx context.Context, reactor string, quota int64) (*State, error) {
+	if err := checkReactorName(reactor); err != nil {
+		return nil, err
+	}
+	if quota < 0 {
+		return nil, fmt.Errorf("the quota is %d; it must be positive", quota)
+	}
+	bucket := s.sideName("state", reactor)
+	// A KV bucket, but read through its leader only, as a replica may lag.
+	stream, err := s.openSide(ctx, jetstream.StreamConfig{
+		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"},
+		MaxMsgsPerSubject: 1, MaxBytes: quota, Discard: jetstream.DiscardNew,
+		AllowMsgTTL: true, AllowRollup: true, DenyDelete: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if info := stream.CachedInfo(); info.Config.MaxBytes != quota {
+		// The server drops entries to fit a lower quota. The margin is for writes
+		// that happen meanwhile.
+		if used := int64(info.State.Bytes); quota < info.Config.MaxBytes && used > quota/2 {
+			return nil, fmt.Errorf("it holds %d bytes, and a quota can be lowered only to twice that, not to %d; raise the quota, or delete keys first", used, quota)
+		}
+		changed := info.Config
+		changed.MaxBytes = quota
+		if stream, err = s.js.UpdateStream(ctx, changed); err != nil {
+			return nil, err
+		}
+	}
+	return &State{s.js, stream, bucket, quota}, nil
+}
+
+func (s *State) subject(tenant, key string) string {
+	return "$KV." + s.bucket + "." + rita.StateToken(tenant) + "." + rita.StateToken(key)
+}
+
+// Get reads a key, or returns [abi.CodeNotFound].
+func (s *State) Get(ctx context.Context, tenant, key string) (abi.Entry, error) {
+	msg, err := s.last(ctx, s.subject(tenant, key))
+	switch {
+	case err != nil:
+		return abi.Entry{}, fmt.Errorf("read state: %w", serverError(err))
+	case msg == nil || isTombstone(msg):
+		return abi.Entry{}, abi.CodeNotFound
+	}
+	return abi.Entry{Key: key, Value: msg.Data, Revision: msg.Sequence}, nil
+}
+
+func (s *State) last(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {
+	msg, err := s.stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	return msg, err
+}
+
+// isTombstone says that another KV client has deleted the key.
+func isTombstone(msg *jetstream.RawStreamMsg) bool { return msg.Header.Get("KV-Operation") != "" }
+
+// Put writes a key and returns its new revision. It returns [abi.CodeConflict]
+// when the write's condition fails, and [abi.CodeLimit] at the quota.
+func (s *State) Put(ctx context.Context, tenant string, w abi.Write) (uint64, error) {
+	subject := s.subject(tenant, w.Key)
+	revision, err := s.put(ctx, subject, w)
+	if errors.Is(err, abi.CodeConflict) && w.Revision == 0 {
+		if msg, _ := s.last(ctx, subject); msg != nil && isTombstone(msg) {
+			w.Revision = msg.Sequence
+			return s.put(ctx, subject, w)
+		}
+	}
+	return revision, err
+}
+
+func (s *State) put(ctx context.Context, subject string, w abi.Write) (uint64, error) {
+	var opts []jetstream.PublishOpt
+	if w.Conditional {
+		opts = append(opts, jetstream.WithExpectLastSequencePerSubject(w.Revision))
+	}
+	if w.TTL > 0 {
+		opts = append(opts, jetstream.WithMsgTTL((w.TTL + time.Second - 1).Truncate(time.Second)))
+	}
+	ack, err := s.js.Publish(ctx, subject, w.Value, opts...)
+	switch {
+	case err == nil:
+		return ack.Sequence, nil
+	case isConflict(err):
+		return 0, abi.CodeConflict
+	case strings.Contains(err.Error(), "maximum bytes exceeded"):
+		return 0, fmt.Errorf("%w: the state is at its quota of %d bytes; delete keys, or raise kv_quota", abi.CodeLimit, s.quota)
+	}
+	return 0, fmt.Errorf("write state: %w", serverError(err))
+}
+
+func isConflict(err error) bool {
+	// A cluster gives this code while a rival's write is still being replicated.
+	const wrongLastSequenceInFlight = 10164
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
+}
+
+// Delete removes a key, if it exists. It leaves no marker, so it frees all of
+// the key's share of the quota and works when that is full.
+func (s *State) Delete(ctx context.Context, tenant, key string) error {
+	if err := s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject(tenant, key))); err != nil {
+		return fmt.Errorf("delete state: %w", serverError(err))
+	}
+	return nil
+}
