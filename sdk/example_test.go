@@ -14,3 +14,14 @@ func ExampleRetryAfter() {
 	fmt.Println(err, errors.Is(err, errBusy))
 	// Output: the mail service is busy true
 }
+
+func ExampleResponse_Err() {
+	for _, status := range []int{204, 422, 429} {
+		err := (&sdk.Response{Status: status}).Err()
+		fmt.Println(errors.Is(err, sdk.ErrUnprocessable), err)
+	}
+	// Output:
+	// false <nil>
+	// true the server answered with HTTP status 422
+	// false the server answered with HTTP status 429
+}

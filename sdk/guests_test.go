@@ -66,7 +66,7 @@ func TestGuestsLinkOnlyWhatTheyUse(t *testing.T) {
 	const decoder, reader = "encoding/json.(*decodeState).object", "sdkjson.(*Reader)"
 	for name, used := range map[string]string{"empty": "", "decode": decoder, "sdkjson": reader} {
 		wasm := buildGuest(t, name, library)
-		for _, code := range []string{decoder, reader, "log/slog.", "net/http."} {
+		for _, code := range []string{decoder, reader, "log/slog.", "net/http.", "sdk.Fetch", "state_get"} {
 			if linked := bytes.Contains(wasm, []byte(code)); linked != (code == used) {
 				t.Errorf("%s: %s is linked: %t", name, code, linked)
 			}

@@ -4,6 +4,7 @@ package sdk
 
 import (
 	"context"
+	"sync"
 	"unsafe"
 
 	"github.com/rita-host/rita-host/abi"
@@ -76,7 +77,13 @@ func readPending(size uint32) []byte {
 // its name, so that a module imports only what its handler can reach.
 type hostImport func(ptr unsafe.Pointer, size uint32) int32
 
+// pending guards the host's one buffer from a call to the read of its reply. The
+// allocation between them can let another goroutine run.
+var pending sync.Mutex
+
 func (run hostImport) call(request []byte) ([]byte, error) {
+	pending.Lock()
+	defer pending.Unlock()
 	result := run(unsafe.Pointer(unsafe.SliceData(request)), uint32(len(request)))
 	if result < 0 {
 		return nil, &abi.ImportError{Code: abi.Code(result), Message: string(readPending(hostRead(nil, 0)))}

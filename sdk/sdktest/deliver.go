@@ -2,6 +2,8 @@ package sdktest
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"strconv"
 	"sync"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/sdk"
 )
 
 // The ways in which an event is settled.
@@ -33,6 +36,12 @@ type Result struct {
 	// handler's lines at all levels, the stack of a fault and, in the sandbox,
 	// stdout and stderr.
 	Logs []Log
+	// Requests holds the HTTP requests that passed the grants, as their server
+	// saw them: with attached headers, and one for each redirect.
+	Requests []sdk.Request
+	// Emitted holds the follow-up events as they would be published. Only an Ack
+	// has any.
+	Emitted []abi.Event
 }
 
 // Plugin is the handler under test. It takes one delivery at a time.
@@ -40,6 +49,9 @@ type Plugin struct {
 	t         *testing.T
 	plugin    *plugin.Plugin
 	logs      *recorder
+	web       *web
+	state     *state
+	outbox    *outbox
 	sandboxed bool
 
 	mu       sync.Mutex
@@ -51,7 +63,8 @@ func (p *Plugin) Sandboxed() bool { return p.sandboxed }
 
 // Deliver hands the handler one event. Fields left zero are filled in as a store
 // named "test" would: the next Sequence, an ID, the Entity "test.1", the
-// Subject, the present Time, and Attempt 1. Any later Attempt is Redelivered.
+// Subject, the present Time, Attempt 1, and an IdempotencyKey that follows from
+// Tenant and ID. Any later Attempt is Redelivered.
 func (p *Plugin) Deliver(ev abi.Event) Result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -91,6 +104,10 @@ func (p *Plugin) complete(ev abi.Event) abi.Event {
 		}
 		ev.Subject = prefix + ev.Entity + "." + ev.Type
 	}
+	if ev.IdempotencyKey == "" {
+		sum := sha256.Sum256([]byte(strconv.Quote(ev.Tenant) + ev.ID))
+		ev.IdempotencyKey = hex.EncodeToString(sum[:16])
+	}
 	if ev.Time.IsZero() {
 		ev.Time = time.Now()
 	}
@@ -100,7 +117,7 @@ func (p *Plugin) complete(ev abi.Event) abi.Event {
 func (p *Plugin) deliver(ev abi.Event) Result {
 	ev.Redelivered = ev.Redelivered || ev.Attempt > 1
 	err := p.plugin.Handle(p.t.Context(), &ev)
-	result := Result{Status: abi.StatusOf(err), Logs: p.logs.take()}
+	result := Result{Status: abi.StatusOf(err), Logs: p.logs.take(), Requests: p.web.requests.take(), Emitted: p.outbox.take()}
 	if failure, ok := errors.AsType[*abi.Failure](err); ok {
 		result.Reason, result.Delay, result.Fault = failure.Reason, failure.Delay, failure.Fault
 	}

@@ -3,7 +3,6 @@ package sdktest
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"testing"
 )
 
@@ -18,10 +17,7 @@ type Log struct {
 }
 
 // recorder is a slog.Handler that keeps the lines of package plugin.
-type recorder struct {
-	mu    sync.Mutex
-	lines []Log
-}
+type recorder struct{ tray[Log] }
 
 func (r *recorder) Handle(_ context.Context, record slog.Record) error {
 	line := Log{Level: record.Level, Message: record.Message}
@@ -36,23 +32,13 @@ func (r *recorder) Handle(_ context.Context, record slog.Record) error {
 			}
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.lines = append(r.lines, line)
+	r.add(line)
 	return nil
 }
 
 func (r *recorder) Enabled(context.Context, slog.Level) bool { return true }
 func (r *recorder) WithAttrs([]slog.Attr) slog.Handler       { return r }
 func (r *recorder) WithGroup(string) slog.Handler            { return r }
-
-func (r *recorder) take() []Log {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	lines := r.lines
-	r.lines = nil
-	return lines
-}
 
 // newTestHandler shows the log with the test's own output: on failure, or -v.
 func newTestHandler(t *testing.T) slog.Handler {

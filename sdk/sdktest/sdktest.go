@@ -14,14 +14,32 @@ import (
 	"github.com/rita-host/rita-host/sdk/internal/guest"
 )
 
-// Config holds the limits of the sandboxed run. The native run has none, so
-// that a debugger can pause it.
+// Config holds the reactor's limits and grants, named as in host.toml. Both runs
+// have the grants, and the zero value grants nothing. The native run has no
+// Timeout or Memory, so that a debugger can pause it.
 type Config struct {
 	// Timeout limits each delivery, and the start of an instance. Default 10s.
 	Timeout time.Duration
 	// Memory limits the guest's memory, in bytes. Default 128 MiB.
 	Memory int64
+
+	// AllowHTTP lists the origins that the handler may call. Requests never
+	// reach the network: see [Plugin.HandleHTTP].
+	AllowHTTP []string
+	// HTTPHeaders are attached by the host.
+	HTTPHeaders []Header
+	// Config and Secrets are what sdk.Config and sdk.Secret read.
+	Config, Secrets map[string]string
+	// KV grants state, which is empty at the start of each run.
+	KV bool
+	// KVQuota limits the bytes of all keys and values. Default: no limit.
+	KVQuota int64
+	// AllowEmit lists filters for the events that the handler may emit.
+	AllowEmit []string
 }
+
+// Header is a header with the value Prefix+Secret, for all calls to one origin.
+type Header = plugin.Header
 
 // Run runs body against the handlers of the package under test, in the subtests
 // "native" and "wasm". The module is built with the go command, once for all
@@ -47,15 +65,26 @@ func Run(t *testing.T, cfg Config, body func(t *testing.T, p *Plugin)) {
 
 func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 	t.Helper()
-	p := &Plugin{t: t, sandboxed: sandboxed, logs: &recorder{}}
-	limits := plugin.Config{Timeout: cfg.Timeout, Memory: cfg.Memory}
-	limits.Logger = slog.New(slog.NewMultiHandler(p.logs, newTestHandler(t)))
+	p := &Plugin{t: t, sandboxed: sandboxed, logs: &recorder{}, web: &web{t: t}, state: newState(cfg.KVQuota), outbox: &outbox{}}
+	hosted := plugin.Config{
+		Timeout: cfg.Timeout,
+		Memory:  cfg.Memory,
+		Logger:  slog.New(slog.NewMultiHandler(p.logs, newTestHandler(t))),
+		Grants: plugin.Grants{
+			AllowHTTP: cfg.AllowHTTP, HTTPHeaders: cfg.HTTPHeaders, Transport: p.web,
+			Config: cfg.Config, Secrets: cfg.Secrets,
+			AllowEmit: cfg.AllowEmit, Emitter: p.outbox,
+		},
+	}
+	if cfg.KV {
+		hosted.Grants.State = p.state
+	}
 
 	var err error
 	if sandboxed {
-		p.plugin, err = loadPackage(t.Context(), limits)
+		p.plugin, err = loadPackage(t.Context(), hosted)
 	} else {
-		p.plugin, err = plugin.Native(serveNatively, limits)
+		p.plugin, err = plugin.Native(serveNatively, hosted)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -69,5 +98,7 @@ func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 }
 
 func serveNatively(ctx context.Context, host abi.Imports, frame []byte) abi.Status {
+	leave := guest.InFlight.Enter(host)
+	defer leave()
 	return guest.Routes.Serve(guest.WithHost(ctx, host), frame)
 }

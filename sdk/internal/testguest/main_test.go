@@ -59,15 +59,17 @@ func TestEventArrivesWhole(t *testing.T) {
 		full := sdk.Event{
 			ID: "id", Entity: "order.1", Type: "echo", Tenant: "acme", Subject: "s", Codec: "binary",
 			Time: time.Unix(1_800_000_000, 123).UTC(), Data: []byte{0, 255}, Meta: map[string]string{"a": "é", "b": ""},
-			Sequence: 1 << 40, Attempt: 2, Redelivered: true,
+			Sequence: 1 << 40, Attempt: 2, Redelivered: true, IdempotencyKey: "key",
 		}
 		wantEqual(t, echoed(full), full)
 
 		filled := echoed(sdk.Event{Type: "echo", Tenant: "acme"})
 		wantEqual(t, filled.Time.IsZero(), false)
+		wantEqual(t, len(filled.IdempotencyKey), 32)
+		wantEqual(t, echoed(sdk.Event{Type: "echo", ID: filled.ID}).IdempotencyKey == filled.IdempotencyKey, false)
 		wantEqual(t, filled, sdk.Event{
 			ID: "event-1099511627777", Entity: "test.1", Type: "echo", Tenant: "acme", Subject: "$ES.test.acme.test.1.echo",
-			Time: filled.Time, Sequence: 1<<40 + 1, Attempt: 1,
+			Time: filled.Time, Sequence: 1<<40 + 1, Attempt: 1, IdempotencyKey: filled.IdempotencyKey,
 		})
 	})
 }
