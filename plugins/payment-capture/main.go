@@ -1,57 +1,69 @@
-// Payment capture charges the card of each order that is placed. Give its
-// reactor the filter "*.*.order-placed".
+// Payment capture charges the card of each order that is placed, and emits
+// payment-captured or payment-declined. The host attaches the API key, so the
+// handler never holds it.
 //
-// It needs no payment service: gateway.go simulates one.
+//	filters = ["*.*.order-placed"]
+//	allow_http = ["https://pay.example.com"]
+//	http_headers = [{ origin = "https://pay.example.com", name = "Authorization", prefix = "Bearer ", secret = { env = "PAY_KEY" } }]
+//	allow_emit = ["*.*.payment-captured", "*.*.payment-declined"]
+//	config = { url = "https://pay.example.com/charges" }
+//
+// With url = "offline" it charges nothing: offline.go stands in for the gateway.
 package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/rita-host/rita-host/sdk"
-	"github.com/rita-host/rita-host/sdk/sdkjson"
 )
 
-func init() { sdk.HandleType("order-placed", capture) }
+func init() { sdk.On("order-placed", capture) }
 
 func main() {}
 
-type order struct {
-	cents int64
-	card  string
+// statusDeclined is the gateway's answer for a card that it will not charge.
+const statusDeclined = 402
+
+type charge struct {
+	Order string `json:"order"`
+	Cents int64  `json:"cents"`
+	Card  string `json:"card"`
 }
 
-// read does the work of ev.Decode without reflection, which is slow in Wasm.
-func (o *order) read(r *sdkjson.Reader) {
-	for key := range r.Object() {
-		switch key {
-		case "cents":
-			o.cents = r.Int()
-		case "card":
-			o.card = r.Text()
-		}
+func capture(ctx context.Context, ev *sdk.Event, due charge) error {
+	if due.Cents <= 0 || due.Card == "" {
+		return fmt.Errorf("%w: %s needs a card and a positive number of cents", sdk.ErrUnprocessable, ev.Entity)
 	}
+	due.Order = ev.Entity
+	resp, err := send(ctx, ev, due)
+	if err != nil {
+		return err
+	}
+	// A declined card is an outcome for others to act on, not a failure.
+	outcome := "payment-captured"
+	if resp.Status == statusDeclined {
+		outcome = "payment-declined"
+	} else if err := resp.Err(); err != nil {
+		return err // After a 429, the event waits for Retry-After.
+	}
+	return sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: outcome, Codec: "json", Data: fmt.Appendf(nil, `{"cents":%d}`, due.Cents)})
 }
 
-func capture(ctx context.Context, ev *sdk.Event) error {
-	var placed order
-	if err := sdkjson.Read(ev, placed.read); err != nil {
-		return err
+func send(ctx context.Context, ev *sdk.Event, due charge) (*sdk.Response, error) {
+	url, err := sdk.Config(ctx, "url")
+	if err != nil {
+		return nil, err
 	}
-	if placed.cents <= 0 {
-		return fmt.Errorf("%w: %s has nothing to charge: cents is %d", sdk.ErrUnprocessable, ev.Entity, placed.cents)
+	if url == "offline" {
+		return answerOffline(ctx, due, ev.Attempt), nil
 	}
-
-	switch err := charge(placed.card, ev.Attempt); {
-	case errors.Is(err, errBusy):
-		return sdk.RetryAfter(err, time.Second)
-	case errors.Is(err, errDeclined):
-		return fmt.Errorf("%w: %w", sdk.ErrUnprocessable, err)
-	case err != nil:
-		return err
+	body, err := json.Marshal(due)
+	if err != nil {
+		return nil, err
 	}
-	sdk.LogInfo(ctx, "payment captured", sdk.String("order", ev.Entity), sdk.Int("cents", placed.cents))
-	return nil
+	// Each attempt has the same key, so the gateway charges once.
+	header := sdk.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {ev.IdempotencyKey}}
+	return sdk.Fetch(ctx, &sdk.Request{Method: "POST", URL: url, Header: header, Body: body})
 }

@@ -1,0 +1,115 @@
+// The search indexer keeps the newest version of each order in a search index,
+// by a PUT to URL/ENTITY. It reads events in msgpack or JSON, and they may come
+// late, twice, or to several instances at once.
+//
+//	filters = ["*.*.order-updated"]
+//	allow_http = ["https://search.example.com"]
+//	config = { url = "https://search.example.com/orders" }
+//	kv = true
+//
+// State cannot recall a PUT that timed out and takes effect later. Where that
+// matters, have the index compare the document's version too.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/rita-host/rita-host/sdk"
+)
+
+func init() { sdk.HandleType("order-updated", index) }
+
+func main() {}
+
+type order struct {
+	Version int64  `json:"version" msgpack:"version"`
+	Email   string `json:"email"   msgpack:"email"`
+	Cents   int64  `json:"cents"   msgpack:"cents"`
+}
+
+func index(ctx context.Context, ev *sdk.Event) error {
+	updated, err := decode(ev)
+	if err != nil {
+		return err
+	}
+	if updated.Version < 1 {
+		return fmt.Errorf("%w: %s needs a version from 1", sdk.ErrUnprocessable, ev.Entity)
+	}
+	newest, err := remember(ctx, ev.Entity, updated)
+	if err != nil {
+		return err
+	}
+	// An earlier attempt may have written over a newer version, so a redelivery
+	// always writes the newest.
+	if newest.Version > updated.Version && !ev.Redelivered {
+		sdk.LogInfo(ctx, "stale version ignored", sdk.String("order", ev.Entity), sdk.Int("version", updated.Version))
+		return nil
+	}
+	if err := put(ctx, ev.Entity, newest); err != nil {
+		return err
+	}
+	// Another instance's newer PUT may have arrived before ours.
+	now, _, err := recall(ctx, ev.Entity)
+	if err == nil && now.Version != newest.Version {
+		return fmt.Errorf("version %d came while %d was being indexed; the retry writes the newest", now.Version, newest.Version)
+	}
+	return err
+}
+
+func decode(ev *sdk.Event) (updated order, err error) {
+	if ev.Codec != "msgpack" {
+		err = ev.Decode(&updated)
+	} else if err = msgpack.Unmarshal(ev.Data, &updated); err != nil {
+		err = fmt.Errorf("%w: cannot decode %s: %w", sdk.ErrUnprocessable, ev.Type, err)
+	}
+	return updated, err
+}
+
+// remember keeps the newer of updated and what state holds, and returns it. The
+// loser of a race gets sdk.ErrConflict, and so a retry.
+func remember(ctx context.Context, entity string, updated order) (order, error) {
+	known, revision, err := recall(ctx, entity)
+	if err != nil || known.Version >= updated.Version {
+		return known, err
+	}
+	value, err := json.Marshal(updated)
+	if err == nil {
+		_, err = sdk.StateCompareAndSet(ctx, entity, revision, value, 0)
+	}
+	return updated, err
+}
+
+// recall gives version 0 at revision 0 for an order that it does not know.
+func recall(ctx context.Context, entity string) (known order, revision uint64, err error) {
+	value, revision, err := sdk.StateGet(ctx, entity)
+	if errors.Is(err, sdk.ErrNotFound) {
+		return order{}, 0, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(value, &known)
+	}
+	return known, revision, err
+}
+
+func put(ctx context.Context, entity string, newest order) error {
+	base, err := sdk.Config(ctx, "url")
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(newest)
+	if err != nil {
+		return err
+	}
+	header := sdk.Header{"Content-Type": {"application/json"}}
+	resp, err := sdk.Fetch(ctx, &sdk.Request{Method: "PUT", URL: base + "/" + url.PathEscape(entity), Header: header, Body: body})
+	if err != nil {
+		return err
+	}
+	return resp.Err()
+}
