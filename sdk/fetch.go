@@ -19,6 +19,7 @@ type Request struct {
 
 // Fetch has the host send a request, follow redirects and read the whole
 // response. Any status is a response and no error: see [Response.Err].
+// Each body may have up to 8 MiB.
 //
 // A request is not sent once ctx has ended, but only the event's time limit ends
 // one that is under way. A guest makes one call at a time.

@@ -19,7 +19,7 @@ func StateGet(ctx context.Context, key string) (value []byte, revision uint64, e
 }
 
 // StatePut sets a key and gives its new revision. The key expires after ttl,
-// rounded up to whole seconds, or never if ttl is 0.
+// rounded up to whole seconds, or never if ttl is 0. The longest is 365 days.
 func StatePut(ctx context.Context, key string, value []byte, ttl time.Duration) (uint64, error) {
 	return write(ctx, abi.Write{Key: key, Value: value, TTL: ttl})
 }

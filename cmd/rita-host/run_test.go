@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,11 +15,7 @@ func TestFirstRunShowsThreeOutcomesEveryTime(t *testing.T) {
 	s := newSite(t, "")
 	s.write("host.toml", s.repoFile("host.toml"))
 	s.write("testdata/sample-events.jsonl", s.repoFile("testdata/sample-events.jsonl"))
-	for _, name := range []string{"plugins/shipping-notifier", "plugins/payment-capture"} {
-		source, err := filepath.Abs(filepath.Join(repoRoot, name))
-		s.must(err)
-		s.link(name, source)
-	}
+	s.linkExamples("shipping-notifier", "payment-capture")
 	for _, builds := range []int{2, 0} {
 		p := s.start("--publish", "testdata/sample-events.jsonl")
 		p.await("ack", "reactor", "shipping-notifier", "attempt", "1")

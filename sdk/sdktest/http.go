@@ -13,7 +13,7 @@ import (
 	"github.com/rita-host/rita-host/sdk"
 )
 
-// HandleHTTP has server answer the handler's requests from now on, in memory
+// HandleHTTP has server answer the plugin's requests from now on, in memory
 // and for every granted origin. To act out a broken connection, it can panic
 // with http.ErrAbortHandler. Without a server, requests fail with
 // sdk.ErrUnavailable.
@@ -74,5 +74,5 @@ func (w *web) serve(server http.Handler, req *http.Request, answer chan<- *http.
 	if req.Method == http.MethodHead {
 		recorder.Body.Reset()
 	}
-	answer <- recorder.Result() //nolint:bodyclose // The host closes it.
+	answer <- recorder.Result()
 }
