@@ -92,16 +92,16 @@ func emitCopy(ctx context.Context, ev *sdk.Event) error {
 	return errors.New("not yet")
 }
 
-// fetchTogether has replies large enough to start the collector, which switches
-// goroutines.
+// fetchTogether allocates little but replies, so that one of them starts the
+// collector, which switches goroutines.
 func fetchTogether(ctx context.Context, ev *sdk.Event) error {
 	errs := make([]error, 32)
 	var calls sync.WaitGroup
 	for i := range errs {
 		calls.Go(func() {
-			body := bytes.Repeat([]byte{byte(i)}, 512<<10)
+			body := []byte{byte(i)}
 			resp, err := sdk.Fetch(ctx, &sdk.Request{Method: "POST", URL: string(ev.Data), Body: body})
-			if err == nil && !bytes.Equal(resp.Body, body) {
+			if err == nil && !bytes.HasPrefix(resp.Body, body) {
 				err = errors.New("call " + strconv.Itoa(i) + " got another's reply")
 			}
 			errs[i] = err

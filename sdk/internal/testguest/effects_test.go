@@ -35,6 +35,9 @@ func echoServer(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusTemporaryRedirect)
 	case "/broken":
 		panic(http.ErrAbortHandler)
+	case "/large":
+		_, _ = io.Copy(w, r.Body)
+		_, _ = w.Write(make([]byte, 512<<10))
 	default:
 		w.Header()["X-Tag"] = r.Header["X-Tag"]
 		_, _ = io.Copy(w, r.Body)
@@ -84,7 +87,7 @@ func TestFetch(t *testing.T) {
 		expect(t, p, "", command{Key: api, Header: sdk.Header{"X-Tag": {"a\r\nb"}}}, "invalid request")
 		wantEqual(t, len(expect(t, p, "", command{Call: "cancelled", Key: api}, "context canceled").Requests), 0)
 
-		together := p.Deliver(event("fetch-together", api))
+		together := p.Deliver(event("fetch-together", api+"/large"))
 		wantEqual(t, together.Reason, "")
 		wantEqual(t, len(together.Requests), 32)
 	})
