@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -16,37 +17,75 @@ const (
 	maxDelay       = 24 * time.Hour
 )
 
-// frameImports are the imports that take a request frame and give a reply.
-var frameImports = map[abi.Import]func(*call, []byte) ([]byte, *abi.ImportError){
-	abi.ImportLog:     (*call).writeLog,
-	abi.ImportExplain: (*call).explain,
+// frameImport takes a request frame and gives a reply. The request lies in the
+// guest's memory, so whatever outlives the call must be copied.
+type frameImport struct {
+	run func(*call, []byte) ([]byte, *abi.ImportError)
+	// atStart allows the import while an instance starts. One with side effects
+	// would repeat them for each new instance, and for each check.
+	atStart bool
+}
+
+var frameImports = map[abi.Import]frameImport{
+	abi.ImportLog:         {run: (*call).writeLog, atStart: true},
+	abi.ImportExplain:     {run: (*call).explain, atStart: true},
+	abi.ImportConfig:      {run: (*call).readConfig, atStart: true},
+	abi.ImportSecret:      {run: (*call).readSecret, atStart: true},
+	abi.ImportHTTP:        {run: (*call).fetch},
+	abi.ImportStateGet:    {run: (*call).getState},
+	abi.ImportStatePut:    {run: (*call).putState},
+	abi.ImportStateDelete: {run: (*call).deleteState},
+	abi.ImportEmit:        {run: (*call).emit},
 }
 
 // call is the host's side of one delivery, or of an instance's start. It knows
 // nothing of Wasm, so native guests get the very same imports.
 type call struct {
+	*services
+	watch       *watchdog
 	ctx         context.Context
 	event       *abi.Event // nil while an instance starts
-	log         *guestLog
-	lines       int // log lines asked for
+	lines       int        // log lines asked for
 	explanation abi.Explanation
+	outbox      outbox
 }
 
 func (c *call) runImport(name abi.Import, request []byte) ([]byte, *abi.ImportError) {
-	run, ok := frameImports[name]
-	if !ok {
-		return nil, &abi.ImportError{Code: abi.CodeInvalid, Message: fmt.Sprintf("no import %q takes a frame", name)}
+	fn, ok := frameImports[name]
+	switch {
+	case !ok:
+		return nil, failf(abi.CodeInvalid, "no import %q takes a frame", name)
+	case c.event == nil && !fn.atStart:
+		return nil, failf(abi.CodeInvalid, "%s cannot be used while an instance starts; call it from the handler", name)
 	}
-	return run(c, request)
+	reply, err := fn.run(c, request)
+	if err != nil {
+		err.Message = c.log.text(err.Message, maxReasonSize)
+	}
+	return reply, err
+}
+
+func failf(code abi.Code, format string, args ...any) *abi.ImportError {
+	return &abi.ImportError{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// importError keeps the code of an error, if it has one.
+func importError(err error) *abi.ImportError {
+	code, ok := errors.AsType[abi.Code](err)
+	if !ok || code >= 0 {
+		code = abi.CodeUnavailable
+	}
+	return &abi.ImportError{Code: code, Message: err.Error()}
 }
 
 // parseRequest hands a request of acceptable size to its frame's parser.
 func parseRequest(request []byte, parse func([]byte) error) *abi.ImportError {
-	if len(request) > maxRequestSize {
-		return &abi.ImportError{
-			Code:    abi.CodeLimit,
-			Message: fmt.Sprintf("the request is %d bytes; the limit is %s", len(request), byteSize(maxRequestSize)),
-		}
+	return parseUpTo(maxRequestSize, request, parse)
+}
+
+func parseUpTo(limit int, request []byte, parse func([]byte) error) *abi.ImportError {
+	if len(request) > limit {
+		return failf(abi.CodeLimit, "the request is %d bytes; the limit is %s", len(request), byteSize(int64(limit)))
 	}
 	if err := parse(request); err != nil {
 		return &abi.ImportError{Code: abi.CodeInvalid, Message: err.Error()}
@@ -60,7 +99,7 @@ func (c *call) explain(request []byte) ([]byte, *abi.ImportError) {
 		return nil, err
 	}
 	c.explanation = abi.Explanation{
-		Reason: printable(explanation.Reason, maxReasonSize),
+		Reason: c.log.text(explanation.Reason, maxReasonSize),
 		Delay:  min(explanation.Delay, maxDelay),
 	}
 	return nil, nil
@@ -73,8 +112,8 @@ func (c *call) writeLog(request []byte) ([]byte, *abi.ImportError) {
 		return nil, err
 	}
 	if level := slogLevel(line.Level); c.admitLine(level) {
-		message := printable(line.Message, maxLineSize)
-		c.log.write(c, level, message, slog.String("from", "guest"), guestAttrs(line.Attrs, maxLineSize-len(message)))
+		message := c.log.text(line.Message, maxLineSize)
+		c.log.write(c, level, message, slog.String("from", "guest"), c.log.guestAttrs(line.Attrs, maxLineSize-len(message)))
 	}
 	return nil, nil
 }
@@ -111,9 +150,9 @@ func (c *call) result(status abi.Status) (*abi.Failure, bool) {
 	}, false
 }
 
-// end lets go of the event and the context, which an idle instance must not
+// end lets go of the event, its emits and the context, which an idle instance must not
 // keep alive.
 func (c *call) end() {
 	c.log.reportDroppedSometimes()
-	c.ctx, c.event = nil, nil
+	c.ctx, c.event, c.outbox = nil, nil, outbox{}
 }

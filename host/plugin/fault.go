@@ -26,7 +26,7 @@ func (in *instance) fail(err error) *abi.Failure {
 	}
 	crash := in.stderr.takeCrash()
 	fault, reason := in.diagnose(err, crashMessage(crash))
-	failure := &abi.Failure{Reason: printable(reason, maxReasonSize), Fault: fault}
+	failure := &abi.Failure{Reason: in.call.log.text(reason, maxReasonSize), Fault: fault}
 	_, trace, _ := strings.Cut(err.Error(), wazeroTraceHeading)
 	in.call.log.writeStack(&in.call, failure, cmp.Or(crash, trace))
 	return failure
@@ -39,7 +39,7 @@ func (in *instance) failInstantiation(err error) error {
 		return in.fail(err)
 	}
 	return fmt.Errorf("%s; a module may import only functions, and its data must fit its initial memory",
-		printable(err.Error(), maxReasonSize))
+		in.call.log.text(err.Error(), maxReasonSize))
 }
 
 func (in *instance) diagnose(err error, crashMessage string) (abi.Fault, string) {
@@ -51,6 +51,9 @@ func (in *instance) diagnose(err error, crashMessage string) (abi.Fault, string)
 	switch {
 	case timedOut && in.memory.refused:
 		return abi.FaultMemory, fmt.Sprintf("ran past the time limit of %v after it hit %s", in.watch.limit, overMemory())
+	case timedOut && in.waitedIn != "":
+		return abi.FaultTimeout, fmt.Sprintf("ran past the time limit of %v while it waited in the import %s; raise timeout, or see why the answer is slow",
+			in.watch.limit, in.waitedIn)
 	case timedOut:
 		return abi.FaultTimeout, fmt.Sprintf("ran past the time limit of %v; raise timeout, or do less in one call", in.watch.limit)
 	case in.memory.refused:

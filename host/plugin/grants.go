@@ -86,7 +86,9 @@ func (g Grants) Validate() error {
 // check validates the grants, and returns those for HTTP in parsed form.
 func (g Grants) check() (egress.Policy, error) {
 	var problems []error
-	note := func(key string, problem error) { problems = append(problems, &GrantError{key, problem.Error()}) }
+	note := func(key string, problem error) {
+		problems = append(problems, &GrantError{key, hideIn(g.masker(), problem).Error()})
+	}
 
 	policy := egress.Policy{AllowPrivate: g.AllowPrivateHTTP, CA: g.HTTPCA}
 	for _, text := range g.AllowHTTP {

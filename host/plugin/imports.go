@@ -93,6 +93,10 @@ func (in *instance) ready(_ api.Module, stack []uint64) {
 func (in *instance) answer(name abi.Import, request []byte) int32 {
 	reply, err := in.call.runImport(name, request)
 	if err != nil {
+		// A wait that the watchdog's context ended stops the guest too.
+		in.waitedIn = name
+		in.watch.check()
+		in.waitedIn = ""
 		in.pending = []byte(err.Message)
 		return int32(err.Code)
 	}

@@ -29,21 +29,22 @@ type instance struct {
 	watch          watchdog
 	stack          callStack
 	stdout, stderr output
-	frame          []byte // the event, in a buffer that is reused
-	pending        []byte // what the read import gives
-	noHandler      bool   // the guest's last word through the ready import
+	frame          []byte     // the event, in a buffer that is reused
+	pending        []byte     // what the read import gives
+	waitedIn       abi.Import // the import in which the watchdog stopped the guest, if any
+	noHandler      bool       // the guest's last word through the ready import
 }
 
 type instanceKey struct{}
 
 func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
 
-func startInstance(ctx, life context.Context, mod *module, cfg Config, log *guestLog) (runner, error) {
+func startInstance(ctx, life context.Context, mod *module, cfg Config, svc *services) (runner, error) {
 	mem, err := newMemory(mod.initialMemory, cfg.Memory)
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{memory: mem, call: call{log: log}, watch: watchdog{limit: cfg.Timeout, life: life}}
+	in := &instance{memory: mem, call: call{services: svc}, watch: watchdog{limit: cfg.Timeout, life: life}}
 	in.self = context.WithValue(context.Background(), instanceKey{}, in)
 	in.stdout = output{name: "stdout", call: &in.call, watch: &in.watch}
 	in.stderr = output{name: "stderr", call: &in.call, watch: &in.watch, holdsCrash: true}
@@ -104,12 +105,13 @@ func (in *instance) run(ctx context.Context, ev *abi.Event) (failure *abi.Failur
 	} else {
 		failure, intact = in.call.result(abi.Status(api.DecodeI32(in.slot[0])))
 	}
+	failure = in.call.settleEmits(failure)
 	in.end()
 	return failure, intact
 }
 
 func (in *instance) begin(ctx context.Context, ev *abi.Event) {
-	in.call = call{ctx: ctx, event: ev, log: in.call.log}
+	in.call = call{services: in.call.services, watch: &in.watch, ctx: ctx, event: ev}
 	in.memory.refused = false
 	in.watch.arm(ctx)
 }
@@ -118,7 +120,7 @@ func (in *instance) end() {
 	in.stdout.flush()
 	in.stderr.flush()
 	in.call.end()
-	in.watch.ctx = nil
+	in.watch.ctx, in.pending = nil, nil
 }
 
 func (in *instance) close() {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/plugin/internal/mask"
 )
 
 const (
@@ -27,19 +28,28 @@ const (
 // holds the budgets that they share.
 type guestLog struct {
 	logger      *slog.Logger
+	secrets     mask.Masker
+	refusals    refusals
 	lines       *rate.Limiter
 	stacks      *rate.Limiter
 	dropReports *rate.Limiter
 	dropped     atomic.Int64 // lines, since the last report
 }
 
-func newGuestLog(logger *slog.Logger) *guestLog {
+func newGuestLog(logger *slog.Logger, secrets mask.Masker) *guestLog {
 	return &guestLog{
 		logger:      logger,
+		secrets:     secrets,
 		lines:       rate.NewLimiter(maxLinesPerSecond, maxLinesPerSecond),
 		stacks:      rate.NewLimiter(rate.Every(stackInterval), stackBurst),
 		dropReports: rate.NewLimiter(rate.Every(dropReportInterval), 1),
 	}
+}
+
+// text is printable with the secrets masked. All text that a guest has a say in
+// goes through it.
+func (l *guestLog) text(text string, limit int) string {
+	return printable(l.secrets.Hide(text, limit), limit)
 }
 
 func (l *guestLog) write(c *call, level slog.Level, message string, attrs ...slog.Attr) {
@@ -57,7 +67,7 @@ func (l *guestLog) writeStack(c *call, failure *abi.Failure, stack string) {
 	l.write(c, slog.LevelError, "guest fault",
 		slog.String("fault", string(failure.Fault)),
 		slog.String("reason", failure.Reason),
-		slog.String("stack", printableLines(stack, maxStackSize)))
+		slog.String("stack", printableLines(l.secrets.Hide(stack, maxStackSize), maxStackSize)))
 }
 
 func (l *guestLog) reportDroppedSometimes() {
@@ -79,14 +89,14 @@ func slogLevel(level abi.Level) slog.Level {
 
 // guestAttrs groups as many pairs as fit into room bytes. The group keeps a
 // guest from forging the host's own keys.
-func guestAttrs(pairs []abi.Pair, room int) slog.Attr {
+func (l *guestLog) guestAttrs(pairs []abi.Pair, room int) slog.Attr {
 	var attrs []slog.Attr
 	for _, pair := range pairs[:min(len(pairs), maxAttrs)] {
 		if room <= 0 {
 			break
 		}
-		key := printable(pair.Key, room)
-		value := printable(pair.Value, room-len(key))
+		key := l.text(pair.Key, room)
+		value := l.text(pair.Value, room-len(key))
 		room -= len(key) + len(value)
 		attrs = append(attrs, slog.String(key, value))
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/plugin/internal/mask"
 )
 
 // runNative delivers one event to guest, which Naks.
@@ -101,8 +102,9 @@ func TestImportsRefuseBadRequests(t *testing.T) {
 		kept = host
 		for name := range frameImports {
 			want(abi.CodeInvalid, name, []byte{1})
-			want(abi.CodeLimit, name, make([]byte, maxRequestSize+1))
+			want(abi.CodeLimit, name, make([]byte, maxHTTPRequestSize+1))
 		}
+		want(abi.CodeLimit, abi.ImportLog, make([]byte, maxRequestSize+1))
 		want(abi.CodeInvalid, "teleport", nil)
 	})
 	want(abi.CodeInvalid, abi.ImportLog, nil) // after the call has ended
@@ -119,10 +121,10 @@ func TestLinesPerCallAreLimited(t *testing.T) {
 func TestLinesPerSecondAreLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		logs := newLogRecorder()
-		log := newGuestLog(slog.New(logs))
+		log := newGuestLog(slog.New(logs), mask.Masker{})
 		for range 2 {
 			for range 3 * maxLinesPerSecond {
-				c := call{ctx: t.Context(), log: log}
+				c := call{ctx: t.Context(), services: &services{log: log}}
 				if _, err := c.writeLog((&abi.Log{Message: "x"}).AppendFrame(nil)); err != nil {
 					t.Fatal(err)
 				}

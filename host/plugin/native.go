@@ -11,26 +11,30 @@ import (
 
 // Native makes a plugin of a Go function that stands in for a module, so that a
 // test harness can run a handler under a debugger against the real imports.
-// There is no sandbox: Timeout and Memory do not apply, nothing can stop the
-// function, and the digest is empty.
+// There is no sandbox: Memory does not apply, Timeout limits each import rather
+// than the call, nothing can stop the function, and the digest is empty.
 func Native(guest abi.Guest, cfg Config) (*Plugin, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	log := newGuestLog(cfg.Logger)
-	return newPlugin(cfg, log, func() error { return nil }, func(_, _ context.Context) (runner, error) {
-		return nativeRunner{guest, log}, nil
+	svc, err := newServices(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return newPlugin(cfg, svc, func() error { return nil }, func(_, life context.Context) (runner, error) {
+		return nativeRunner{svc, guest, watchdog{limit: cfg.Timeout, life: life}}, nil
 	}), nil
 }
 
 type nativeRunner struct {
+	*services
 	guest abi.Guest
-	log   *guestLog
+	watch watchdog
 }
 
 func (n nativeRunner) run(ctx context.Context, ev *abi.Event) (failure *abi.Failure, intact bool) {
-	host := &nativeImports{call: call{ctx: ctx, event: ev, log: n.log}}
+	host := &nativeImports{call: call{services: n.services, watch: &n.watch, ctx: ctx, event: ev}}
 	status, panicked, stack := n.runGuest(ctx, host, ev)
 
 	host.mu.Lock()
@@ -39,15 +43,17 @@ func (n nativeRunner) run(ctx context.Context, ev *abi.Event) (failure *abi.Fail
 	host.ended = true
 	if panicked != nil {
 		n.log.writeStack(&host.call, panicked, stack)
-		return panicked, false
+		failure = panicked
+	} else {
+		failure, intact = host.call.result(status)
 	}
-	return host.call.result(status)
+	return host.call.settleEmits(failure), intact
 }
 
 func (n nativeRunner) runGuest(ctx context.Context, host abi.Imports, ev *abi.Event) (status abi.Status, panicked *abi.Failure, stack string) {
 	defer func() {
 		if value := recover(); value != nil {
-			panicked = &abi.Failure{Reason: printable(goPanic+fmt.Sprint(value), maxReasonSize), Fault: abi.FaultPanic}
+			panicked = &abi.Failure{Reason: n.log.text(goPanic+fmt.Sprint(value), maxReasonSize), Fault: abi.FaultPanic}
 			stack = string(debug.Stack())
 		}
 	}()
@@ -70,6 +76,7 @@ func (n *nativeImports) Call(name abi.Import, request []byte) ([]byte, error) {
 	if n.ended {
 		return nil, &abi.ImportError{Code: abi.CodeInvalid, Message: "the handler has returned; wait for its goroutines first"}
 	}
+	n.call.watch.arm(n.call.ctx)
 	reply, err := n.call.runImport(name, request)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+
+	"github.com/rita-host/rita-host/host/plugin/internal/mask"
 )
 
 // The first words with which the Go runtime reports a crash on stderr.
@@ -19,7 +21,10 @@ type output struct {
 	name  string
 	call  *call
 	watch *watchdog
-	line  []byte // unfinished, and cut just past maxLineSize
+	line  []byte // unfinished, and cut far enough past maxLineSize to mask it
+	// before is the end of a line that an earlier call left unfinished, as a
+	// buffered writer does. A secret may go on from there.
+	before string
 
 	// With holdsCrash, a crash report is held back in crash, to be logged as one
 	// stack if the guest does go on to fault.
@@ -38,11 +43,11 @@ func (o *output) Write(text []byte) (int, error) {
 func (o *output) split(text []byte) {
 	for len(text) > 0 {
 		if len(o.crash) > 0 {
-			o.crash = appendUpTo(o.crash, text, maxStackSize+1)
+			o.crash = appendUpTo(o.crash, text, maxStackSize+mask.Reach)
 			return
 		}
 		head, rest, complete := bytes.Cut(text, []byte{'\n'})
-		o.line = appendUpTo(o.line, head, maxLineSize+1)
+		o.line = appendUpTo(o.line, head, maxLineSize+mask.Reach)
 		if complete {
 			o.endLine()
 		}
@@ -52,23 +57,28 @@ func (o *output) split(text []byte) {
 
 func (o *output) endLine() {
 	if o.holdsCrash && startsCrash(o.line) {
-		o.crash = append(append(o.crash, o.line...), '\n')
+		o.crash = append([]byte(o.hide(o.line, maxLineSize, false)), '\n')
 	} else {
-		o.logLine(o.line)
+		o.logLine(o.line, false)
 	}
-	o.line = o.line[:0]
+	o.line, o.before = o.line[:0], ""
 }
 
-func (o *output) logLine(line []byte) {
+func (o *output) hide(text []byte, limit int, unfinished bool) string {
+	return o.call.log.secrets.HidePart(o.before, string(text), limit, unfinished)
+}
+
+func (o *output) logLine(line []byte, unfinished bool) {
 	line = bytes.TrimSuffix(line, []byte{'\r'})
 	if len(line) > 0 && o.call.admitLine(slog.LevelInfo) {
-		o.call.log.write(o.call, slog.LevelInfo, printable(string(line), maxLineSize), slog.String("from", o.name))
+		text := printable(o.hide(line, maxLineSize, unfinished), maxLineSize)
+		o.call.log.write(o.call, slog.LevelInfo, text, slog.String("from", o.name))
 	}
 }
 
 // takeCrash returns the crash report that was held back, if any.
 func (o *output) takeCrash() string {
-	crash := strings.TrimSpace(string(o.crash))
+	crash := strings.TrimSpace(o.hide(o.crash, maxStackSize, true))
 	o.crash = nil
 	return crash
 }
@@ -76,15 +86,22 @@ func (o *output) takeCrash() string {
 // flush logs all that is still held at the end of a call.
 func (o *output) flush() {
 	if len(o.crash) > 0 {
-		for line := range bytes.SplitSeq(o.crash, []byte{'\n'}) {
-			o.logLine(line)
+		rest := lineEnd("", o.crash)
+		for line := range strings.SplitSeq(o.takeCrash(), "\n") {
+			o.logLine([]byte(line), false)
 		}
-		o.crash = nil
+		o.before = rest
 	}
 	if len(o.line) > 0 {
-		o.logLine(o.line)
-		o.line = o.line[:0]
+		o.logLine(o.line, true)
+		o.line, o.before = o.line[:0], lineEnd(o.before, o.line)
 	}
+}
+
+// lineEnd gives as much of a stream's unfinished line as masking needs.
+func lineEnd(before string, text []byte) string {
+	line := before + string(text)
+	return strings.Clone(line[max(strings.LastIndexByte(line, '\n')+1, len(line)-mask.Reach):])
 }
 
 func startsCrash(line []byte) bool {

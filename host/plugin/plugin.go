@@ -1,6 +1,6 @@
 // Package plugin runs one WebAssembly module as an event handler, under limits
 // on time, memory and logging that are always on. The module speaks the
-// contract of package abi.
+// contract of package abi, and reaches the world only as its [Grants] allow.
 package plugin
 
 import (
@@ -17,7 +17,6 @@ var errClosed = errors.New("the plugin is closed")
 type Plugin struct {
 	digest string
 	pool   *pool
-	log    *guestLog
 	close  func() error
 }
 
@@ -29,13 +28,16 @@ func Load(ctx context.Context, wasm []byte, cfg Config) (*Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
-	mod, err := acquireModule(ctx, wasm, cfg)
+	svc, err := newServices(cfg)
 	if err != nil {
 		return nil, err
 	}
-	log := newGuestLog(cfg.Logger)
-	p := newPlugin(cfg, log, mod.release, func(ctx, life context.Context) (runner, error) {
-		return startInstance(ctx, life, mod, cfg, log)
+	mod, err := acquireModule(ctx, wasm, cfg)
+	if err != nil {
+		return nil, hideIn(svc.log.secrets, err)
+	}
+	p := newPlugin(cfg, svc, mod.release, func(ctx, life context.Context) (runner, error) {
+		return startInstance(ctx, life, mod, cfg, svc)
 	})
 	p.digest = mod.key.digest
 	if err := p.pool.warm(ctx); err != nil {
@@ -44,11 +46,11 @@ func Load(ctx context.Context, wasm []byte, cfg Config) (*Plugin, error) {
 	return p, nil
 }
 
-func newPlugin(cfg Config, log *guestLog, release func() error, start startFunc) *Plugin {
+func newPlugin(cfg Config, svc *services, release func() error, start startFunc) *Plugin {
 	instances := newPool(cfg.Concurrency, start)
-	return &Plugin{pool: instances, log: log, close: sync.OnceValue(func() error {
+	return &Plugin{pool: instances, close: sync.OnceValue(func() error {
 		instances.close()
-		log.reportDropped()
+		svc.close()
 		return release()
 	})}
 }
@@ -57,6 +59,7 @@ func newPlugin(cfg Config, log *guestLog, release func() error, start startFunc)
 // returns nil for an Ack and otherwise an [*abi.Failure], which wraps
 // [abi.ErrUnprocessable] for a Term. A fault costs the guest its instance. So
 // does the end of ctx, which stops the guest and is the failure's cause.
+// Follow-up events are published before Handle returns nil.
 func (p *Plugin) Handle(ctx context.Context, ev *abi.Event) error {
 	guest, err := p.pool.take(ctx)
 	if err != nil {
@@ -74,8 +77,8 @@ func (p *Plugin) Handle(ctx context.Context, ev *abi.Event) error {
 // Digest returns the SHA-256 of the module's file, in hex.
 func (p *Plugin) Digest() string { return p.digest }
 
-// Close stops the calls in flight, waits for them and frees the instances. It
-// may be called more than once.
+// Close stops the calls in flight, waits for them and frees the instances and
+// their connections. It may be called more than once.
 func (p *Plugin) Close() error { return p.close() }
 
 // asFailure keeps the fault, if any, of an error that kept an event from its

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -79,7 +78,7 @@ func TestInstancesStartOnDemandAndGoWhenIdle(t *testing.T) {
 }
 
 func TestFailedStartIsAFaultAndFreesItsSlot(t *testing.T) {
-	p := newPlugin(Config{Concurrency: 1}, newGuestLog(slog.Default()), nil, func(_, _ context.Context) (runner, error) {
+	p := newPlugin(Config{Concurrency: 1}, nil, nil, func(_, _ context.Context) (runner, error) {
 		return nil, fmt.Errorf("failed to start: %w", &abi.Failure{Reason: "slow", Fault: abi.FaultTimeout})
 	})
 	for range 2 {

@@ -52,6 +52,17 @@ func (w *watchdog) check() {
 	panic(w.cause)
 }
 
+// bound gives the context for a host call that waits, which ends when the guest
+// must. Only such calls pay for a timer.
+func (w *watchdog) bound() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(w.ctx, w.remaining())
+	stop := context.AfterFunc(w.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
 // sleep is the guest's sleep, which ends when the guest must.
 func (w *watchdog) sleep(nanos int64) {
 	timer := time.NewTimer(min(time.Duration(nanos), w.remaining()))

@@ -1,6 +1,28 @@
 // Package egress makes a guest's HTTP requests, under the operator's grants.
 package egress
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+const (
+	// MaxBodySize limits the body of a request, and of a response after
+	// decompression.
+	MaxBodySize = 8 << 20
+	// MaxHeadSize limits a request's method, URL and headers together, and a
+	// response's headers.
+	MaxHeadSize = 64 << 10
+
+	maxRedirects = 10
+)
+
 // Policy is what the operator granted.
 type Policy struct {
 	Rules       []Rule
@@ -9,4 +31,95 @@ type Policy struct {
 	AllowPrivate bool
 	// CA holds certificates in PEM, trusted beside the system's.
 	CA []byte
+}
+
+// Refusal is a request that the operator has not granted.
+type Refusal struct {
+	// Key and Value are the setting in host.toml that would grant it.
+	Key, Value string
+	Reason     string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func failf(code abi.Code, format string, args ...any) error {
+	return &abi.ImportError{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Client serves one plugin, and shares its connections with no other.
+type Client struct {
+	policy    Policy
+	transport http.RoundTripper
+	close     func()
+}
+
+// New returns a client for so many calls at once. A nil transport is the network.
+func New(policy Policy, transport http.RoundTripper, calls int) *Client {
+	if transport != nil || len(policy.Rules) == 0 {
+		return &Client{policy, transport, func() {}}
+	}
+	network := newNetwork(policy, calls, system())
+	return &Client{policy, network, network.close}
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.close() }
+
+// Do sends a request and follows its redirects. It keeps nothing of req. Its
+// error is a [*Refusal] or wraps an [abi.Code], and shows of a URL only the
+// origin.
+func (c *Client) Do(ctx context.Context, req *abi.Request) (*abi.Response, error) {
+	next, err := firstHop(req)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.admit(next.origin, ""); err != nil {
+		return nil, err
+	}
+	for range maxRedirects + 1 {
+		resp, err := c.transport.RoundTrip(next.request(ctx, c.policy.Attachments))
+		if err != nil {
+			return nil, next.explain(err)
+		}
+		if !isRedirect(resp) {
+			reply, err := readResponse(resp)
+			_ = resp.Body.Close()
+			return reply, next.explain(err)
+		}
+		discard(resp)
+		if next, err = c.follow(next, resp); err != nil {
+			return nil, err
+		}
+	}
+	return nil, failf(abi.CodeLimit, "more than %d redirects, the last to %s; use the final URL", maxRedirects, next.origin)
+}
+
+func (c *Client) admit(to origin, how string) error {
+	if granted(c.policy.Rules, to) {
+		return nil
+	}
+	return &Refusal{"allow_http", to.String(), fmt.Sprintf("HTTP to %s%s is not granted; add %q to allow_http", to, how, to)}
+}
+
+// explain names the request in an error of its exchange.
+func (h *hop) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	code, ok := errors.AsType[abi.Code](err)
+	if !ok {
+		code = abi.CodeUnavailable
+	}
+	// An error may quote a malformed response, and that the request.
+	text := err.Error()
+	if h.url.RawQuery != "" {
+		text = strings.ReplaceAll(text, "?"+h.url.RawQuery, "")
+	}
+	return failf(code, "%s %s: %s", h.method, h.origin, text)
 }

@@ -19,10 +19,10 @@ func hostsOwn(name string) bool {
 	return strings.HasPrefix(name, "Proxy-")
 }
 
-// recomputed says that the transport sets a header from what it does. It
-// decompresses only where it chose Accept-Encoding itself.
+// recomputed says that a header follows from the body. API clients set these,
+// so a guest's are dropped rather than refused.
 func recomputed(name string) bool {
-	return name == "Content-Length" || name == "Accept-Encoding" || name == "Expect"
+	return name == "Content-Length" || name == "Expect"
 }
 
 // checkHeader returns the canonical name. Its errors never quote the value.
@@ -35,7 +35,7 @@ func checkHeader(name, value string) (string, error) {
 	case hostsOwn(name):
 		return "", fmt.Errorf("the header %s belongs to the host's connection; leave it out", name)
 	case !httpguts.ValidHeaderFieldValue(value):
-		return "", fmt.Errorf("the value of the header %.100s holds a line break or another control character; remove or encode it", name)
+		return "", fmt.Errorf("the value of the header %s holds a line break or another control character; remove or encode it", name)
 	}
 	return name, nil
 }

@@ -1,0 +1,66 @@
+package egress
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// maxDiscard is how much of a redirect's body is read to keep its connection.
+const maxDiscard = 16 << 10
+
+// portable lists the headers that follow a redirect to another origin. Any
+// other may be a credential.
+var portable = []string{
+	"Accept", "Accept-Encoding", "Accept-Language", "Content-Encoding", "Content-Language", "Content-Type",
+	"Idempotency-Key", "If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since",
+	"Range", "User-Agent",
+}
+
+func isRedirect(resp *http.Response) bool {
+	switch resp.StatusCode {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return resp.Header.Get("Location") != ""
+	}
+	return false
+}
+
+func discard(resp *http.Response) {
+	// A failure costs only the connection.
+	_, _ = io.CopyN(io.Discard, resp.Body, maxDiscard)
+	_ = resp.Body.Close()
+}
+
+// follow gives the request that a redirect asks for, if it is safe and granted.
+func (c *Client) follow(from *hop, resp *http.Response) (*hop, error) {
+	to := &hop{method: from.method, header: from.header, body: from.body}
+	location, err := parseURL(resp.Header.Get("Location"))
+	if err == nil {
+		err = to.aim(from.url.ResolveReference(location))
+	}
+	if err != nil {
+		return nil, failf(abi.CodeUnavailable, "%s %s: redirected to a bad URL: %v", from.method, from.origin, err)
+	}
+	if err := c.admit(to.origin, ", to which "+from.origin.String()+" redirects,"); err != nil {
+		return nil, err
+	}
+	reads := from.method == http.MethodGet || from.method == http.MethodHead
+	switch status := resp.StatusCode; {
+	case reads:
+	case status == http.StatusSeeOther:
+		to.method, to.body = http.MethodGet, nil
+		maps.DeleteFunc(to.header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Content-") })
+	case status == http.StatusMovedPermanently, status == http.StatusFound:
+		// An error rather than the response, which a client in the guest would follow.
+		return nil, failf(abi.CodeUnavailable, "%s %s: redirected with status %d to a URL at %s, which would turn the request into a GET; use the final URL",
+			from.method, from.origin, status, to.origin)
+	}
+	if to.origin != from.origin {
+		maps.DeleteFunc(to.header, func(name string, _ []string) bool { return !slices.Contains(portable, name) })
+	}
+	return to, nil
+}

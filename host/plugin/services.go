@@ -1,0 +1,60 @@
+package plugin
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rita-host/rita-host/host/plugin/internal/egress"
+	"github.com/rita-host/rita-host/host/plugin/internal/mask"
+)
+
+// services is what the imports of all instances of one plugin work with.
+type services struct {
+	log             *guestLog
+	http            *egress.Client
+	config, secrets map[string]string
+	state           State
+	allowEmit       []string
+	emitter         Emitter
+}
+
+// newServices copies the grants, so later changes by the caller have no effect.
+func newServices(cfg Config) (*services, error) {
+	grants := cfg.Grants
+	policy, err := grants.check()
+	if err != nil {
+		return nil, err
+	}
+	return &services{
+		log:       newGuestLog(cfg.Logger, grants.masker()),
+		http:      egress.New(policy, grants.Transport, cfg.Concurrency),
+		config:    maps.Clone(grants.Config),
+		secrets:   maps.Clone(grants.Secrets),
+		state:     grants.State,
+		allowEmit: slices.Clone(grants.AllowEmit),
+		emitter:   grants.Emitter,
+	}, nil
+}
+
+func (s *services) close() {
+	s.http.Close()
+	s.log.reportDropped()
+}
+
+func (g Grants) masker() mask.Masker {
+	secrets := slices.Collect(maps.Values(g.Secrets))
+	for _, header := range g.HTTPHeaders {
+		secrets = append(secrets, header.Secret)
+	}
+	return mask.New(secrets)
+}
+
+// hideIn replaces an error that shows a secret, and all that it wraps.
+func hideIn(secrets mask.Masker, err error) error {
+	text := err.Error()
+	if hidden := secrets.Hide(text, len(text)); hidden != text {
+		return errors.New(hidden)
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package plugin
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+const (
+	maxKeySize   = 4 << 10
+	maxValueSize = 512 << 10
+	maxTTL       = 365 * 24 * time.Hour
+)
+
+func (c *call) getState(request []byte) ([]byte, *abi.ImportError) {
+	key, bad := parseKey(request)
+	if bad = c.admitState(bad); bad != nil {
+		return nil, bad
+	}
+	ctx, cancel := c.watch.bound()
+	defer cancel()
+	entry, err := c.state.Get(ctx, c.event.Tenant, key)
+	if err != nil {
+		return nil, stateError("read", key, err)
+	}
+	return (&abi.Entry{Value: entry.Value, Revision: entry.Revision}).AppendFrame(nil), nil
+}
+
+func (c *call) putState(request []byte) ([]byte, *abi.ImportError) {
+	write, bad := parseWrite(request)
+	if bad = c.admitState(bad); bad != nil {
+		return nil, bad
+	}
+	ctx, cancel := c.watch.bound()
+	defer cancel()
+	revision, err := c.state.Put(ctx, c.event.Tenant, write)
+	if err != nil {
+		return nil, stateError("write", write.Key, err)
+	}
+	return (&abi.Entry{Revision: revision}).AppendFrame(nil), nil
+}
+
+func (c *call) deleteState(request []byte) ([]byte, *abi.ImportError) {
+	key, bad := parseKey(request)
+	if bad = c.admitState(bad); bad != nil {
+		return nil, bad
+	}
+	ctx, cancel := c.watch.bound()
+	defer cancel()
+	if err := c.state.Delete(ctx, c.event.Tenant, key); err != nil {
+		return nil, stateError("delete", key, err)
+	}
+	return nil, nil
+}
+
+// admitState passes on what is wrong with a request, or else checks the grant.
+func (c *call) admitState(bad *abi.ImportError) *abi.ImportError {
+	if bad == nil && c.state == nil {
+		return c.refuse("kv", "true", "state is not granted; set kv = true")
+	}
+	return bad
+}
+
+func parseKey(request []byte) (string, *abi.ImportError) {
+	var entry abi.Entry
+	if err := parseRequest(request, entry.ParseFrame); err != nil {
+		return "", err
+	}
+	return entry.Key, checkKey(entry.Key)
+}
+
+func parseWrite(request []byte) (write abi.Write, err *abi.ImportError) {
+	switch err = parseRequest(request, write.ParseFrame); {
+	case err != nil:
+		return write, err
+	case len(write.Value) > maxValueSize:
+		return write, failf(abi.CodeLimit, "the value is %d bytes; the limit is %s", len(write.Value), byteSize(maxValueSize))
+	case write.TTL > maxTTL:
+		return write, failf(abi.CodeLimit, "the TTL is %v; the limit is 365 days: shorten it, or leave it out", write.TTL)
+	}
+	write.TTL = (write.TTL + time.Second - 1).Truncate(time.Second)
+	write.Value = bytes.Clone(write.Value) // out of the guest's memory
+	return write, checkKey(write.Key)
+}
+
+func checkKey(key string) *abi.ImportError {
+	if len(key) > maxKeySize {
+		return failf(abi.CodeLimit, "the key is %d bytes; the limit is %s: use a hash of it", len(key), byteSize(maxKeySize))
+	}
+	return nil
+}
+
+// stateError puts the key last, as a long message is cut.
+func stateError(verb, key string, err error) *abi.ImportError {
+	return failf(importError(err).Code, "cannot %s state: %v (key %q)", verb, err, key)
+}
