@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"reflect"
-	"slices"
 	"testing"
 	"time"
 )
@@ -13,10 +12,14 @@ var (
 	sampleEvent = Event{
 		ID: "i", Entity: "o.1", Type: "t", Tenant: "n", Subject: "s", Codec: "json",
 		Time: time.Unix(-1, 2).UTC(), Data: []byte{0, 255}, Meta: map[string]string{"k": "vv"},
-		Sequence: 3, Attempt: 4, Redelivered: true,
+		Sequence: 3, Attempt: 4, Redelivered: true, IdempotencyKey: "key",
 	}
 	sampleLog         = Log{Level: LevelDebug, Message: "m", Attrs: []Pair{{"k", "v"}, {"k", ""}}}
 	sampleExplanation = Explanation{Reason: "busy", Delay: 1500 * time.Millisecond}
+	sampleRequest     = Request{Method: "PUT", URL: "u", Header: []Pair{{"k", "v"}, {"k", ""}}, Body: []byte{0}}
+	sampleResponse    = Response{Status: 200, Header: []Pair{{"k", "v"}}, Body: []byte{0}}
+	sampleEntry       = Entry{Key: "k", Value: []byte{0}, Revision: 3}
+	sampleWrite       = Write{Key: "k", Value: []byte{0}, TTL: 1500 * time.Millisecond, Conditional: true, Revision: 3}
 )
 
 type framed[T any] interface {
@@ -56,6 +59,7 @@ func TestWireFormat(t *testing.T) {
 		"\x0b\x08\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x00"+
 		"\x0c\x08\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00"+
 		"\x0d\x08\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00"+
+		"\x0e\x03\x00\x00\x00key"+
 		"\x0a\x07\x00\x00\x00\x01\x00\x00\x00kvv"+
 		"\x09\x02\x00\x00\x00\x00\xff")
 	wantWireFormat(t, sampleLog, "\x01\x08\x00\x00\x00\xfc\xff\xff\xff\xff\xff\xff\xff"+
@@ -64,7 +68,27 @@ func TestWireFormat(t *testing.T) {
 		"\x03\x05\x00\x00\x00\x01\x00\x00\x00k")
 	wantWireFormat(t, sampleExplanation, "\x01\x04\x00\x00\x00busy"+
 		"\x02\x08\x00\x00\x00\xdc\x05\x00\x00\x00\x00\x00\x00")
+	wantWireFormat(t, sampleRequest, "\x01\x03\x00\x00\x00PUT"+
+		"\x02\x01\x00\x00\x00u"+
+		"\x03\x06\x00\x00\x00\x01\x00\x00\x00kv"+
+		"\x03\x05\x00\x00\x00\x01\x00\x00\x00k"+
+		"\x04\x01\x00\x00\x00\x00")
+	wantWireFormat(t, sampleResponse, "\x05\x08\x00\x00\x00\xc8\x00\x00\x00\x00\x00\x00\x00"+
+		"\x03\x06\x00\x00\x00\x01\x00\x00\x00kv"+
+		"\x04\x01\x00\x00\x00\x00")
+	wantWireFormat(t, sampleEntry, "\x01\x01\x00\x00\x00k"+
+		"\x03\x08\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x00"+
+		"\x02\x01\x00\x00\x00\x00")
+	wantWireFormat(t, sampleWrite, "\x01\x01\x00\x00\x00k"+
+		"\x03\x08\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x00"+
+		"\x04\x08\x00\x00\x00\xdc\x05\x00\x00\x00\x00\x00\x00"+
+		"\x05\x08\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00"+
+		"\x02\x01\x00\x00\x00\x00")
 
+	wantWireFormat(t, Request{}, "")
+	wantWireFormat(t, Response{}, "")
+	wantWireFormat(t, Entry{}, "")
+	wantWireFormat(t, Write{}, "")
 	wantWireFormat(t, Event{Time: time.Unix(0, 0).UTC()}, "")
 	wantWireFormat(t, Log{}, "")
 	wantWireFormat(t, Explanation{}, "")
@@ -117,28 +141,37 @@ func TestOnlyDataSharesTheFrame(t *testing.T) {
 	}
 }
 
-// FuzzParseFrame checks that no frame panics a decoder, and that what one
-// accepts survives being sent again.
+// wantResent checks that what a decoder accepts survives being sent again.
+// bytesOf gives the field, if any, that is left out when it is empty.
+func wantResent[T any, P framed[T]](t *testing.T, frame []byte, bytesOf func(P) *[]byte) {
+	t.Helper()
+	var value T
+	if P(&value).ParseFrame(frame) != nil {
+		return
+	}
+	if bytesOf != nil && len(*bytesOf(&value)) == 0 {
+		*bytesOf(&value) = nil
+	}
+	wantParsed[T, P](t, P(&value).AppendFrame(nil), value)
+}
+
+// FuzzParseFrame also checks that no frame panics a decoder.
 func FuzzParseFrame(f *testing.F) {
 	f.Add(sampleEvent.AppendFrame(nil))
 	f.Add(sampleLog.AppendFrame(nil))
 	f.Add(sampleExplanation.AppendFrame(nil))
+	f.Add(sampleRequest.AppendFrame(nil))
+	f.Add(sampleResponse.AppendFrame(nil))
+	f.Add(sampleEntry.AppendFrame(nil))
+	f.Add(sampleWrite.AppendFrame(nil))
 	f.Add(appendField(appendHeader(nil, tagEventData, 0), tagEventID, "late"))
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		var ev Event
-		if ev.ParseFrame(slices.Clone(frame)) == nil {
-			if len(ev.Data) == 0 {
-				ev.Data = nil // an empty field is left out
-			}
-			wantParsed(t, ev.AppendFrame(nil), ev)
-		}
-		var line Log
-		if line.ParseFrame(frame) == nil {
-			wantParsed(t, line.AppendFrame(nil), line)
-		}
-		var explanation Explanation
-		if explanation.ParseFrame(frame) == nil {
-			wantParsed(t, explanation.AppendFrame(nil), explanation)
-		}
+		wantResent(t, frame, func(ev *Event) *[]byte { return &ev.Data })
+		wantResent[Log, *Log](t, frame, nil)
+		wantResent[Explanation, *Explanation](t, frame, nil)
+		wantResent(t, frame, func(r *Request) *[]byte { return &r.Body })
+		wantResent(t, frame, func(r *Response) *[]byte { return &r.Body })
+		wantResent(t, frame, func(e *Entry) *[]byte { return &e.Value })
+		wantResent(t, frame, func(w *Write) *[]byte { return &w.Value })
 	})
 }

@@ -1,0 +1,20 @@
+;; Reports the secret "k" on stderr as a Go panic would, and traps in _initialize.
+(module
+  (import "rita_v1" "read" (func $read (param i32 i32) (result i32)))
+  (import "rita_v1" "secret" (func $secret (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "fd_write" (func $fd_write (param i32 i32 i32 i32) (result i32)))
+  (memory (export "memory") 1)
+  (data (i32.const 0) "\01\01\00\00\00k")
+  (data (i32.const 32) "panic: ")
+  (func (export "_initialize")
+    (local $size i32)
+    (local.set $size (call $secret (i32.const 0) (i32.const 6)))
+    (drop (call $read (i32.const 39) (local.get $size)))
+    (i32.store8 offset=39 (local.get $size) (i32.const 10))
+    ;; One buffer: "panic: ", the secret and a line break.
+    (i32.store (i32.const 8) (i32.const 32))
+    (i32.store (i32.const 12) (i32.add (local.get $size) (i32.const 8)))
+    (drop (call $fd_write (i32.const 2) (i32.const 8) (i32.const 1) (i32.const 16)))
+    unreachable)
+  (func (export "handle") (param $size i32) (result i32)
+    (i32.const 0)))
