@@ -41,7 +41,7 @@ func encodings(secret string) []string {
 		strings.ReplaceAll(plainJSON, "/", `\/`),
 		digits,
 		strings.ToUpper(digits),
-		inner(fmt.Sprint([]byte(secret))),
+		inner(fmt.Sprintf("%d", []byte(secret))),
 	}, base64Forms(base64.StdEncoding, secret), base64Forms(base64.URLEncoding, secret))
 }
 
