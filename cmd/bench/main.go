@@ -21,6 +21,7 @@ var suites = []struct {
 }{
 	{"calls", calls},
 	{"stream", endToEnd},
+	{"http", effects},
 	{"swap", swaps},
 	{"size", sizes},
 	{"level", levelling},
