@@ -35,6 +35,9 @@ type Event struct {
 	// Redelivered says that the event was handed out before, so its side
 	// effect may already have happened.
 	Redelivered bool
+	// Redriven says that an operator sent the event back from the dead letters.
+	// It then stands outside stream order.
+	Redriven bool
 	// IdempotencyKey is 32 hex digits to give to whoever performs the side
 	// effect. It is the same each time this reactor gets this event, and
 	// differs between events, reactors, tenants and stores.
@@ -79,9 +82,10 @@ const (
 	tagEventAttempt     = 12
 	tagEventRedelivered = 13
 	tagEventIdempotency = 14
+	tagEventRedriven    = 15
 
 	// eventNumbers has a bit for each tag whose value is a number.
-	eventNumbers uint64 = 1<<tagEventSeconds | 1<<tagEventNanos | 1<<tagEventSequence | 1<<tagEventAttempt | 1<<tagEventRedelivered
+	eventNumbers uint64 = 1<<tagEventSeconds | 1<<tagEventNanos | 1<<tagEventSequence | 1<<tagEventAttempt | 1<<tagEventRedelivered | 1<<tagEventRedriven
 )
 
 // AppendFrame appends the event's frame to frame.
@@ -97,6 +101,7 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 	frame = appendNumber(frame, tagEventSequence, e.Sequence)
 	frame = appendNumber(frame, tagEventAttempt, uint64(e.Attempt))
 	frame = appendFlag(frame, tagEventRedelivered, e.Redelivered)
+	frame = appendFlag(frame, tagEventRedriven, e.Redriven)
 	frame = appendField(frame, tagEventIdempotency, e.IdempotencyKey)
 	for key, value := range e.Meta {
 		frame = appendPair(frame, tagEventMeta, key, value)
@@ -163,6 +168,8 @@ func (e *Event) ParseFrame(frame []byte) error {
 			e.Attempt = int(number)
 		case tagEventRedelivered:
 			e.Redelivered = number != 0
+		case tagEventRedriven:
+			e.Redriven = number != 0
 		case tagEventIdempotency:
 			e.IdempotencyKey = text
 		}

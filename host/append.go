@@ -53,6 +53,9 @@ func (s *Store) Append(ctx context.Context, events ...*Event) (AppendResult, err
 	if err := s.requireScope(); err != nil {
 		return result, err
 	}
+	if s.layout.Plain != "" {
+		return result, fmt.Errorf("store %q is the plain stream %s, whose subjects are not known here; publish to them with a NATS client", s.layout.Store, s.layout.Plain)
+	}
 	msgs := make([]*nats.Msg, len(events))
 	for i, ev := range events {
 		var err error

@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -16,12 +18,15 @@ import (
 // nil is Ack, [ErrUnprocessable] is Term, and anything else, a panic too, is
 // Nak. An [*abi.Failure] can ask for a retry delay.
 //
-// ctx ends only when an Unbind runs out of time. With a window above 1 the
+// ctx ends when an Unbind runs out of time, or an ordered reactor's lease is
+// lost. With a window above 1 the
 // handler is called concurrently.
 type Handler func(ctx context.Context, ev *Event) error
 
 // maxConcurrency is the most handler calls at once in one binding.
 const maxConcurrency = 1024
+
+const maxPerSecond = 1_000_000
 
 // BindOption changes one binding.
 type BindOption func(*bindOptions)
@@ -29,9 +34,11 @@ type BindOption func(*bindOptions)
 type bindOptions struct {
 	version     string
 	concurrency int
+	perSecond   float64
 }
 
-// WithVersion names the handler's version in the log.
+// WithVersion names the handler's version in dead letters, status and the log,
+// where a SHA-256 in hex is shortened.
 func WithVersion(label string) BindOption {
 	return func(o *bindOptions) { o.version = label }
 }
@@ -42,9 +49,19 @@ func WithConcurrency(n int) BindOption {
 	return func(o *bindOptions) { o.concurrency = n }
 }
 
-func (o bindOptions) workers(window int) int {
+// WithRateLimit starts at most perSecond handler calls a second in this process,
+// evenly spaced, retries and redrives included. The default, also for 0, is no
+// limit.
+func WithRateLimit(perSecond float64) BindOption {
+	return func(o *bindOptions) { o.perSecond = perSecond }
+}
+
+func (o bindOptions) workers(cfg ReactorConfig) int {
+	if cfg.Order == OrderStream {
+		return 1
+	}
 	workers := maxConcurrency
-	for _, limit := range []int{window, o.concurrency} {
+	for _, limit := range []int{cfg.MaxAckPending, o.concurrency} {
 		if limit > 0 {
 			workers = min(workers, limit)
 		}
@@ -69,6 +86,9 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 	if options.concurrency < 0 {
 		return fmt.Errorf("concurrency is %d; use 1 or more", options.concurrency)
 	}
+	if !(options.perSecond >= 0 && options.perSecond <= maxPerSecond) {
+		return fmt.Errorf("the rate limit is %v; use up to %d a second, or 0 for none", options.perSecond, maxPerSecond)
+	}
 	if err := r.takeTurn(ctx); err != nil {
 		return err
 	}
@@ -87,20 +107,31 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 	cfg := r.store.fromDurable(&durable.Config)
 	logger := r.store.logger.With("reactor", r.name)
 	if options.version != "" {
-		logger = logger.With("version", options.version)
+		logger = logger.With("version", shortened(options.version))
 	}
 	binding, err := dispatch.Start(ctx, dispatch.Config{
 		Source: pull.Config{
 			JetStream: r.store.js,
 			Durable:   durable,
 			RoundTrip: time.Since(asked),
-			Workers:   options.workers(cfg.MaxAckPending),
+			Workers:   options.workers(cfg),
 			Excuses:   r.excuses,
 			Logger:    logger,
 		},
-		Policy:  settle.Policy{MaxAttempts: cfg.MaxDeliver, BackOff: cfg.BackOff},
-		Decode:  r.decode,
-		Handler: handler,
+		Policy: settle.Policy{
+			MaxAttempts: cfg.MaxDeliver, BackOff: cfg.BackOff,
+			KeepRejected: cfg.DeadLetters == KeepAll, KeepExhausted: cfg.DeadLetters != KeepNone,
+		},
+		Decode: func(msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
+			return r.store.decode(r.name, msg, sequence, stored)
+		},
+		Handler:        handler,
+		Version:        options.version,
+		PerSecond:      options.perSecond,
+		Lane:           r.store.laneOf(cfg.Order),
+		Shelf:          r.store.vault.Shelf(r.name),
+		KeepLettersFor: cfg.DeadLetterRetention,
+		MaySee:         r.store.layout.OwnerOf(subjectsOf(&durable.Config)).Sees,
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -108,12 +139,33 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 	return err
 }
 
-func (r *Reactor) decode(msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
-	ev, err := r.store.layout.Decode(msg, sequence, stored)
-	if err == nil {
+func shortened(version string) string {
+	if digest, err := hex.DecodeString(version); err == nil && len(digest) == sha256.Size {
+		return version[:12]
+	}
+	return version
+}
+
+func (s *Store) laneOf(order Order) func(rita.Message) string {
+	switch order {
+	case OrderEntity:
+		return s.layout.Entity
+	case OrderStream:
+		return func(rita.Message) string { return "" }
+	}
+	return nil
+}
+
+func (s *Store) decode(reactor string, msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
+	ev, err := s.layout.Decode(msg, sequence, stored)
+	switch {
+	case err != nil:
+	case s.layout.Plain != "":
+		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID, s.layout.Plain)
+	default:
 		// The subject holds store and tenant, and tells apart two events whose
 		// publisher gave them one ID.
-		ev.IdempotencyKey = rita.DeriveKey(r.name, ev.Subject, ev.ID)
+		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID)
 	}
 	return ev, err
 }
@@ -134,6 +186,7 @@ func (r *Reactor) takeTurn(ctx context.Context) error {
 }
 
 // Unbind finishes the work in flight, prefetched events included, and stops.
+// An ordered reactor hands back the events that wait in line or for a retry.
 // The durable stays. On a handle that is not bound it does nothing.
 //
 // When ctx ends first, Unbind cancels the handlers' context and returns

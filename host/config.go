@@ -37,15 +37,52 @@ type ReactorConfig struct {
 	// BackOff[n-1] is the wait after attempt n, and the last entry repeats.
 	// Default: a retry comes at once.
 	BackOff []time.Duration
+	// Order keeps events in order although MaxAckPending, which may then be at
+	// most 10,000, is above 1. Default OrderNone.
+	Order Order
+	// Start is read only when the durable is created. Default: the first event.
+	Start Position
+	// DeadLetters says which events are kept when they are given up. Default
+	// KeepAll.
+	DeadLetters Keep
+	// DeadLetterRetention removes each letter that long after it is stored, in
+	// whole seconds. Default: never.
+	DeadLetterRetention time.Duration
 }
+
+// Order is the order in which a reactor's events run. With any but OrderNone, one
+// process is active at a time and the others stand by.
+type Order string
+
+const (
+	// OrderNone runs events as they come. A window of 1 is still in order.
+	OrderNone Order = ""
+	// OrderEntity runs entities in parallel, and each one's events in order.
+	OrderEntity Order = "entity"
+	// OrderStream runs one event at a time, in order.
+	OrderStream Order = "stream"
+)
+
+// Keep chooses the events that become dead letters.
+type Keep string
+
+const (
+	// KeepAll keeps every event that is given up.
+	KeepAll Keep = ""
+	// KeepExhausted keeps only those that ran out of attempts.
+	KeepExhausted Keep = "exhausted"
+	// KeepNone leaves only a log line.
+	KeepNone Keep = "none"
+)
 
 const (
 	defaultAckWait = 30 * time.Second
 
-	maxDescription = 4 << 10
-	maxMetadata    = 64 << 10
-	maxBackOff     = 100
-	minAckWait     = 10 * time.Millisecond
+	maxDescription   = 4 << 10
+	maxMetadata      = 64 << 10
+	maxBackOff       = 100
+	maxOrderedWindow = 10_000
+	minAckWait       = 10 * time.Millisecond
 	// maxWait keeps the server's nanosecond timestamps far from overflow.
 	maxWait = 365 * 24 * time.Hour
 )
@@ -63,8 +100,11 @@ func (p *configProblems) addf(field, format string, args ...any) {
 	*p = append(*p, &ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
 }
 
-// Validate reports every problem as a [*ConfigError], without a server.
-func (c ReactorConfig) Validate() error {
+// Validate reports every problem that the config would have in such a store, each
+// as a [*ConfigError], without a server.
+func (c ReactorConfig) Validate(store StoreConfig) error { return c.validate(store.layout()) }
+
+func (c ReactorConfig) validate(layout rita.Layout) error {
 	var problems configProblems
 	if err := checkReactorName(c.Name); err != nil {
 		problems = append(problems, err)
@@ -73,7 +113,7 @@ func (c ReactorConfig) Validate() error {
 		problems.addf("Description", "is %d bytes long; keep it within %d", len(c.Description), maxDescription)
 	}
 	problems.checkMetadata(c.Metadata)
-	for _, err := range rita.CheckFilters(c.Filters) {
+	for _, err := range layout.CheckFilters(c.Filters) {
 		problems.addf("Filters", "%v", err)
 	}
 	if c.MaxAckPending < -1 {
@@ -93,7 +133,33 @@ func (c ReactorConfig) Validate() error {
 			problems.addf("BackOff", "entry %d is %v; use 0 to a year", i+1, wait)
 		}
 	}
+	problems.checkOrder(c)
+	problems.checkLetters(c)
+	if err := c.Start.check(); err != nil {
+		problems.addf("Start", "%v", err)
+	}
 	return errors.Join(problems...)
+}
+
+func (p *configProblems) checkOrder(c ReactorConfig) {
+	switch c.Order {
+	case OrderNone:
+	case OrderEntity, OrderStream:
+		if c.MaxAckPending == -1 || c.MaxAckPending > maxOrderedWindow {
+			p.addf("MaxAckPending", "is %d; an ordered reactor holds its whole window in memory, so use 1 to %d", c.MaxAckPending, maxOrderedWindow)
+		}
+	default:
+		p.addf("Order", "is %q; use %q or %q, or leave it out", c.Order, OrderEntity, OrderStream)
+	}
+}
+
+func (p *configProblems) checkLetters(c ReactorConfig) {
+	if c.DeadLetters != KeepAll && c.DeadLetters != KeepExhausted && c.DeadLetters != KeepNone {
+		p.addf("DeadLetters", "is %q; use %q or %q, or leave it out", c.DeadLetters, KeepExhausted, KeepNone)
+	}
+	if keep := c.DeadLetterRetention; keep < 0 || keep > maxWait || keep%time.Second != 0 {
+		p.addf("DeadLetterRetention", "is %v; use whole seconds up to a year, or leave it out to keep letters for ever", keep)
+	}
 }
 
 func (p *configProblems) checkMetadata(metadata map[string]string) {

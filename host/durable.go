@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/side"
 )
 
 // A durable's metadata holds what the server would alter or must not enforce.
 const (
 	serverPrefix = "_nats."
 	ownPrefix    = "rita-host."
-	formatKey    = ownPrefix + "format"
+	formatKey    = side.FormatKey
 	givenKey     = ownPrefix + "config"
 
 	durableFormat = "1"
@@ -23,21 +25,25 @@ const (
 
 // given is the JSON under givenKey: settings as the user gave them.
 type given struct {
-	Filters    []string        `json:"filters,omitempty"`
-	MaxDeliver int             `json:"max_deliver"`
-	AckWait    time.Duration   `json:"ack_wait"`
-	BackOff    []time.Duration `json:"backoff,omitempty"`
+	Filters     []string        `json:"filters,omitempty"`
+	MaxDeliver  int             `json:"max_deliver"`
+	AckWait     time.Duration   `json:"ack_wait"`
+	BackOff     []time.Duration `json:"backoff,omitempty"`
+	Order       Order           `json:"order,omitempty"`
+	DeadLetters Keep            `json:"dead_letters,omitempty"`
+	Retention   time.Duration   `json:"dead_letter_retention,omitempty"`
 }
 
 // silenceSchedule gives the server's settings for an event that gets no answer.
 // The server replaces AckWait with the first entry of a list, so a short first
-// backoff would redeliver events that are still running.
-func silenceSchedule(ackWait time.Duration, backOff []time.Duration) (first time.Duration, list []time.Duration) {
-	if len(backOff) == 0 {
-		return ackWait, nil
+// backoff would redeliver events that are still running. An ordered reactor
+// waits out its backoff in the host, and a standby must not wait for it too.
+func (g given) silenceSchedule() (first time.Duration, list []time.Duration) {
+	if len(g.BackOff) == 0 || g.Order != OrderNone {
+		return g.AckWait, nil
 	}
-	for _, wait := range backOff {
-		list = append(list, max(wait, ackWait))
+	for _, wait := range g.BackOff {
+		list = append(list, max(wait, g.AckWait))
 	}
 	if slices.Min(list) == slices.Max(list) {
 		return list[0], nil
@@ -48,7 +54,8 @@ func silenceSchedule(ackWait time.Duration, backOff []time.Duration) (first time
 // toDurable writes cfg, with its defaults, over base. Settings that a
 // ReactorConfig does not have stay.
 func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jetstream.ConsumerConfig, error) {
-	kept, err := json.Marshal(given{cfg.Filters, cfg.MaxDeliver, cfg.AckWait, cfg.BackOff})
+	settings := given{cfg.Filters, cfg.MaxDeliver, cfg.AckWait, cfg.BackOff, cfg.Order, cfg.DeadLetters, cfg.DeadLetterRetention}
+	kept, err := json.Marshal(settings)
 	if err != nil {
 		return base, err
 	}
@@ -57,7 +64,7 @@ func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jet
 	base.MaxAckPending = cfg.MaxAckPending
 	// The server would drop an event at its limit without asking.
 	base.MaxDeliver = -1
-	base.AckWait, base.BackOff = silenceSchedule(cfg.AckWait, cfg.BackOff)
+	base.AckWait, base.BackOff = settings.silenceSchedule()
 	base.Metadata = map[string]string{formatKey: durableFormat, givenKey: string(kept)}
 	maps.Copy(base.Metadata, cfg.Metadata)
 	return base, nil
@@ -75,6 +82,7 @@ func (s *Store) fromDurable(durable *jetstream.ConsumerConfig) ReactorConfig {
 		MaxDeliver:    durable.MaxDeliver,
 		AckWait:       durable.AckWait,
 		BackOff:       durable.BackOff,
+		Start:         positionOf(durable),
 	}
 	for key, value := range durable.Metadata {
 		if !isBookkeeping(key) {
@@ -88,13 +96,14 @@ func (s *Store) fromDurable(durable *jetstream.ConsumerConfig) ReactorConfig {
 	if json.Unmarshal([]byte(durable.Metadata[givenKey]), &kept) != nil {
 		return cfg
 	}
+	cfg.Order, cfg.DeadLetters, cfg.DeadLetterRetention = kept.Order, kept.DeadLetters, kept.Retention
 	if s.selects(durable, kept.Filters) {
 		cfg.Filters = kept.Filters
 	}
 	if durable.MaxDeliver == -1 {
 		cfg.MaxDeliver = kept.MaxDeliver
 	}
-	if first, list := silenceSchedule(kept.AckWait, kept.BackOff); first == durable.AckWait && slices.Equal(list, durable.BackOff) {
+	if first, list := kept.silenceSchedule(); first == durable.AckWait && slices.Equal(list, durable.BackOff) {
 		cfg.AckWait, cfg.BackOff = kept.AckWait, kept.BackOff
 	}
 	return cfg
@@ -125,13 +134,16 @@ func (s *Store) differences(durable *jetstream.ConsumerConfig, cfg ReactorConfig
 	ackWaitUnknown := durable.Metadata[formatKey] == "" && len(durable.BackOff) > 0
 	var fields []string
 	for field, same := range map[string]bool{
-		"Description":   has.Description == cfg.Description,
-		"Metadata":      maps.Equal(has.Metadata, cfg.Metadata),
-		"Filters":       s.selects(durable, cfg.Filters),
-		"MaxAckPending": has.MaxAckPending == cfg.MaxAckPending,
-		"MaxDeliver":    has.MaxDeliver == cfg.MaxDeliver,
-		"AckWait":       has.AckWait == cfg.AckWait || ackWaitUnknown,
-		"BackOff":       slices.Equal(has.BackOff, cfg.BackOff),
+		"Description":         has.Description == cfg.Description,
+		"Metadata":            maps.Equal(has.Metadata, cfg.Metadata),
+		"Filters":             s.selects(durable, cfg.Filters),
+		"MaxAckPending":       has.MaxAckPending == cfg.MaxAckPending,
+		"MaxDeliver":          has.MaxDeliver == cfg.MaxDeliver,
+		"AckWait":             has.AckWait == cfg.AckWait || ackWaitUnknown,
+		"BackOff":             slices.Equal(has.BackOff, cfg.BackOff),
+		"Order":               has.Order == cfg.Order,
+		"DeadLetters":         has.DeadLetters == cfg.DeadLetters,
+		"DeadLetterRetention": has.DeadLetterRetention == cfg.DeadLetterRetention,
 	} {
 		if !same {
 			fields = append(fields, field)

@@ -26,6 +26,9 @@ var (
 	// the binding.
 	ErrReactorDeleted = pull.ErrDeleted
 
+	// ErrDeadLetterNotFound says that the reactor has no letter of that ID.
+	ErrDeadLetterNotFound = errors.New("dead letter not found")
+
 	// ErrTenantRequired says that the call needs a scope from [Store.Tenant].
 	ErrTenantRequired = errors.New("the store has tenants and none is chosen")
 	// ErrTenantNotSupported says that the store was created without tenants.

@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/rita"
 )
 
-// CreateReactor creates a reactor's durable, which starts at the first event.
-// It succeeds again on the same config, and returns [ErrReactorExists] on
+// CreateReactor creates a reactor's durable. It succeeds again on the same config,
+// whatever its Start, and returns [ErrReactorExists] on
 // another.
 func (s *Store) CreateReactor(ctx context.Context, cfg ReactorConfig) (*Reactor, error) {
 	return s.write(ctx, "create", cfg, s.create)
@@ -67,7 +69,8 @@ func (s *Store) ListReactors(ctx context.Context) ([]*ReactorInfo, error) {
 	return infos, nil
 }
 
-// DeleteReactor removes a reactor's durable, and with it its progress.
+// DeleteReactor removes a reactor's durable, and with it its progress. Its dead
+// letters, redrives and state stay.
 func (s *Store) DeleteReactor(ctx context.Context, name string) error {
 	if err := s.requireScope(); err != nil {
 		return err
@@ -76,6 +79,9 @@ func (s *Store) DeleteReactor(ctx context.Context, name string) error {
 	if err == nil {
 		err = s.js.DeleteConsumer(ctx, s.layout.Stream(), name)
 	}
+	if err == nil {
+		err = s.vault.Shelf(name).Retire(ctx)
+	}
 	return s.reactorError("delete", name, err)
 }
 
@@ -83,7 +89,10 @@ func (s *Store) write(ctx context.Context, verb string, cfg ReactorConfig, do fu
 	if err := s.requireScope(); err != nil {
 		return nil, err
 	}
-	err := cfg.Validate()
+	err := cfg.validate(s.layout)
+	if err == nil {
+		err = s.checkReach(ctx, cfg.Filters)
+	}
 	if err == nil {
 		err = do(ctx, cfg.withDefaults())
 	}
@@ -93,8 +102,30 @@ func (s *Store) write(ctx context.Context, verb string, cfg ReactorConfig, do fu
 	return newReactor(s, cfg.Name), nil
 }
 
+// checkReach refuses a filter that no event of a plain stream can match. The
+// server accepts one in silence.
+func (s *Store) checkReach(ctx context.Context, filters []string) error {
+	if s.layout.Plain == "" || len(filters) == 0 {
+		return nil
+	}
+	stream, err := s.js.Stream(ctx, s.layout.Plain)
+	if err != nil {
+		return err
+	}
+	cfg := stream.CachedInfo().Config
+	if cfg.Mirror != nil || len(cfg.Sources) > 0 || cfg.SubjectTransform != nil {
+		return nil
+	}
+	for _, filter := range filters {
+		if !slices.ContainsFunc(cfg.Subjects, func(subject string) bool { return rita.Overlap(subject, filter) }) {
+			return &ConfigError{Field: "Filters", Problem: fmt.Sprintf("%q matches nothing in the stream; use a subject within %s", filter, strings.Join(cfg.Subjects, ", "))}
+		}
+	}
+	return nil
+}
+
 func (s *Store) create(ctx context.Context, cfg ReactorConfig) error {
-	wanted, err := s.toDurable(cfg, jetstream.ConsumerConfig{AckPolicy: jetstream.AckExplicitPolicy})
+	wanted, err := s.toDurable(cfg, cfg.Start.startOf(jetstream.ConsumerConfig{AckPolicy: jetstream.AckExplicitPolicy}))
 	if err != nil {
 		return err
 	}

@@ -265,7 +265,7 @@ func TestValidateReportsEveryProblem(t *testing.T) {
 		Name: "a/b", Description: strings.Repeat("x", 5000), Metadata: map[string]string{"_nats.x": "", "rita-host.format": "2"},
 		Filters:       []string{"a.b.c.d", "a..b", "ord*", ">.a", "cart", "cart.1", "user", "user.*"},
 		MaxAckPending: -2, MaxDeliver: -2, AckWait: 30, BackOff: []time.Duration{time.Second, -1},
-	}.Validate()
+	}.Validate(host.StoreConfig{})
 	wantText(t, err, `Name: "a/b" holds '/'`, "Description: is 5000", `"_nats.x" is reserved`, `"rita-host.format" is reserved`,
 		"has 4 tokens", `token 2 of "a..b" is empty`, `"ord*" holds '*'`, `">.a" holds '>'`,
 		`"cart" already matches all that "cart.1"`, `"user" already matches all that "user.*"`,

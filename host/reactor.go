@@ -33,6 +33,10 @@ type ReactorInfo struct {
 	// Config is as it was given, with defaults filled in, and fit for
 	// [Store.UpdateReactor]. Another tenant's filters show as whole subjects.
 	Config ReactorConfig
+	// Tenant owns the reactor. It is empty on a store without tenants.
+	Tenant string
+	// Paused holds from [Store.PauseReactor] until [Store.ResumeReactor].
+	Paused bool
 	// Created is when the durable was made.
 	Created time.Time
 	// Pending counts the matching events that were never delivered.
@@ -47,9 +51,14 @@ type ReactorInfo struct {
 type Health struct {
 	// Bound holds from Bind until Unbind has finished.
 	Bound bool
-	// Err says why a bound reactor gets no events. It passes by itself, unless
-	// it is [ErrReactorDeleted] or the connection was closed.
+	// Standby says that another process has an ordered reactor's lease.
+	Standby bool
+	// Err says why a bound reactor gets no events or cannot settle one. It passes
+	// by itself, unless it is [ErrReactorDeleted] or the connection was closed.
 	Err error
+	// Warning says that the stream's retention may have removed events before
+	// they were handled. It stays until Unbind.
+	Warning error
 }
 
 // Name returns the reactor's name.
@@ -67,6 +76,8 @@ func (r *Reactor) Info(ctx context.Context) (*ReactorInfo, error) {
 func (s *Store) infoOf(durable *jetstream.ConsumerInfo) *ReactorInfo {
 	return &ReactorInfo{
 		Config:         s.fromDurable(&durable.Config),
+		Tenant:         s.layout.OwnerOf(subjectsOf(&durable.Config)).Tenant,
+		Paused:         durable.Paused,
 		Created:        durable.Created,
 		Pending:        durable.NumPending,
 		Unacknowledged: durable.NumAckPending,
@@ -77,7 +88,8 @@ func (s *Store) infoOf(durable *jetstream.ConsumerInfo) *ReactorInfo {
 // Health reports on the handle without asking the server.
 func (r *Reactor) Health() Health {
 	if binding := r.current(); binding != nil {
-		return Health{Bound: true, Err: binding.Err()}
+		standby, warning, err := binding.Health()
+		return Health{Bound: true, Standby: standby, Err: err, Warning: warning}
 	}
 	return Health{}
 }

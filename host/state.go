@@ -12,6 +12,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/host/internal/side"
 )
 
 const defaultStateQuota = 64 << 20
@@ -48,10 +49,10 @@ func (s *Store) openState(ctx context.Context, reactor string, quota int64) (*St
 	if quota < 0 {
 		return nil, fmt.Errorf("the quota is %d; it must be positive", quota)
 	}
-	bucket := s.sideName("state", reactor)
+	bucket := side.Name("state", s.layout.Stream(), reactor)
 	// A KV bucket, but read through its leader only, as a replica may lag.
-	stream, err := s.openSide(ctx, jetstream.StreamConfig{
-		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"},
+	stream, err := side.Open(ctx, s.js, jetstream.StreamConfig{
+		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, Replicas: s.replicas,
 		MaxMsgsPerSubject: 1, MaxBytes: quota, Discard: jetstream.DiscardNew,
 		AllowMsgTTL: true, AllowRollup: true, DenyDelete: true,
 	})
@@ -126,19 +127,12 @@ func (s *State) put(ctx context.Context, subject string, w abi.Write) (uint64, e
 	switch {
 	case err == nil:
 		return ack.Sequence, nil
-	case isConflict(err):
+	case side.IsConflict(err):
 		return 0, abi.CodeConflict
 	case strings.Contains(err.Error(), "maximum bytes exceeded"):
 		return 0, fmt.Errorf("%w: the state is at its quota of %d bytes; delete keys, or raise kv_quota", abi.CodeLimit, s.quota)
 	}
 	return 0, fmt.Errorf("write state: %w", serverError(err))
-}
-
-func isConflict(err error) bool {
-	// A cluster gives this code while a rival's write is still being replicated.
-	const wrongLastSequenceInFlight = 10164
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
 }
 
 // Delete removes a key, if it exists. It leaves no marker, so it frees all of

@@ -11,12 +11,21 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/host/internal/side"
 )
 
 // StoreConfig describes a store.
 type StoreConfig struct {
 	// Name is required. The store "orders" is the stream "ES_orders".
 	Name string
+	// Stream, if set, is an existing JetStream stream to use in place of a Rita
+	// store. Filters are then subjects, an event's Meta is all of its headers,
+	// and Append is refused.
+	Stream string
+	// EntityToken is the token of a plain stream's subjects, from 1, that is the
+	// event's Entity; the other tokens are its Type. Default: both are the whole
+	// subject, as they are for one that is too short.
+	EntityToken int
 	// Tenancy gives a new store tenants. It is fixed at creation; a store that
 	// has tenants opens as such without it.
 	Tenancy bool
@@ -37,7 +46,22 @@ func (c StoreConfig) Validate() error {
 	if c.Replicas < 0 || c.Replicas > 5 {
 		problems.addf("Replicas", "is %d; use 1 to 5", c.Replicas)
 	}
+	if c.Stream != "" {
+		if err := rita.CheckName(c.Stream); err != nil {
+			problems.addf("Stream", "%q %v; %s", c.Stream, err, nameRule)
+		}
+		if c.Tenancy {
+			problems.addf("Tenancy", "is for Rita stores; on a plain stream, give each tenant's reactor its own filters")
+		}
+	}
+	if c.EntityToken < 0 || c.EntityToken > 0 && c.Stream == "" {
+		problems.addf("EntityToken", "is %d; it counts from 1, and is for plain streams only", c.EntityToken)
+	}
 	return errors.Join(problems...)
+}
+
+func (c StoreConfig) layout() rita.Layout {
+	return rita.Layout{Store: c.Name, Plain: c.Stream, EntityToken: c.EntityToken}
 }
 
 // Store is one event stream, or one tenant's part of it. It is safe for
@@ -48,6 +72,7 @@ type Store struct {
 	logger *slog.Logger
 	// replicas is that of the stream, and so of what is kept beside it.
 	replicas int
+	vault    *side.Vault
 }
 
 // OpenStore opens a store, and creates its stream when that is missing. An
@@ -63,15 +88,28 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	if err != nil {
 		return nil, fmt.Errorf("open store %q: %w", cfg.Name, serverError(err))
 	}
-	_, tenancy := stream.CachedInfo().Config.Metadata[rita.TenancyKey]
-	if cfg.Tenancy && !tenancy {
+	found, layout := stream.CachedInfo().Config, cfg.layout()
+	if found.Retention == jetstream.WorkQueuePolicy {
+		return nil, fmt.Errorf("open store %q: %s is a work-queue stream, which gives each event to one consumer and then deletes it, so reactors cannot each have a copy; use a stream with limits or interest retention, which may source this one", cfg.Name, found.Name)
+	}
+	if cfg.Stream == "" {
+		_, layout.Tenancy = found.Metadata[rita.TenancyKey]
+	}
+	if cfg.Tenancy && !layout.Tenancy {
 		return nil, fmt.Errorf("open store %q: %w, which is fixed at creation; turn tenancy off or use a new store", cfg.Name, ErrTenantNotSupported)
 	}
-	return &Store{js, rita.Layout{Store: cfg.Name, Tenancy: tenancy}, cmp.Or(cfg.Logger, slog.Default()), stream.CachedInfo().Config.Replicas}, nil
+	return &Store{js, layout, cmp.Or(cfg.Logger, slog.Default()), found.Replicas, side.NewVault(js, found.Name, found.Replicas)}, nil
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (jetstream.Stream, error) {
-	layout := rita.Layout{Store: cfg.Name}
+	layout := cfg.layout()
+	if cfg.Stream != "" {
+		stream, err := js.Stream(ctx, cfg.Stream)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			err = fmt.Errorf("there is no stream %q; create it, as a plain stream is never made here", cfg.Stream)
+		}
+		return stream, err
+	}
 	wanted := jetstream.StreamConfig{
 		Name:               layout.Stream(),
 		Subjects:           []string{layout.Subjects()},
@@ -83,7 +121,7 @@ func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (j
 	if cfg.Tenancy {
 		wanted.Metadata = map[string]string{rita.TenancyKey: "1"}
 	}
-	return openOrCreate(ctx, js, wanted)
+	return side.OpenOrCreate(ctx, js, wanted)
 }
 
 // ValidateTenant returns [ErrTenantInvalid] for a name that no tenant can have.

@@ -4,15 +4,20 @@ package dispatch
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
+	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/settle"
+	"github.com/rita-host/rita-host/host/internal/side"
 )
+
+const requestTimeout = 5 * time.Second
 
 // Config describes a binding.
 type Config struct {
@@ -21,111 +26,103 @@ type Config struct {
 	Policy  settle.Policy
 	Decode  func(msg rita.Message, sequence uint64, stored time.Time) (*abi.Event, error)
 	Handler func(context.Context, *abi.Event) error
+	// Version labels the handler in dead letters and status.
+	Version string
+	// PerSecond limits the handler's calls, unless it is 0.
+	PerSecond float64
+	// Lane is nil for no order. Otherwise events of one lane run in sequence.
+	Lane func(rita.Message) string
+
+	Shelf side.Shelf
+	// KeepLettersFor is 0 for ever.
+	KeepLettersFor time.Duration
+	// MaySee is false for an event of a tenant that is not the durable's.
+	MaySee func(subject string) bool
 }
 
 // Binding is a handler at work on a durable.
 type Binding struct {
-	cfg     Config
-	source  *pull.Source
-	workers *pool[*pull.Delivery]
-	journal *journal
-	ctx     context.Context
-	cancel  context.CancelFunc
-	done    chan struct{}
+	cfg      Config
+	workers  *pool[job]
+	journal  *journal
+	throttle *throttle
+	state    state
+	// redriveNudges and orderNudges say that something may have changed.
+	redriveNudges, orderNudges chan struct{}
+
+	// The end of taking starts the drain; that of handling cancels the handlers.
+	taking, handling         context.Context
+	stopTaking, stopHandling context.CancelFunc
+	done                     chan struct{}
 }
 
 // Start begins dispatch. Handlers get the values of ctx, but not its end.
 func Start(ctx context.Context, cfg Config) (*Binding, error) {
-	b := &Binding{cfg: cfg, journal: newJournal(cfg.Source.Logger), done: make(chan struct{})}
-	b.ctx, b.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	b.workers = newPool(cfg.Source.Workers, b.process)
-	cfg.Source.Deliver = b.workers.submit
-	var err error
-	if b.source, err = pull.Start(cfg.Source); err != nil {
-		b.cancel()
+	b := &Binding{
+		cfg: cfg, journal: newJournal(cfg.Source.Logger), done: make(chan struct{}),
+		redriveNudges: make(chan struct{}, 1), orderNudges: make(chan struct{}, 1),
+	}
+	live, err := b.conn().Subscribe(cfg.Shelf.LiveSubject(), b.answerLive)
+	if err != nil {
 		return nil, err
 	}
+	b.handling, b.stopHandling = context.WithCancel(context.WithoutCancel(ctx))
+	b.taking, b.stopTaking = context.WithCancel(b.handling)
+	b.workers = newPool(cfg.Source.Workers, b.process)
+	if cfg.PerSecond > 0 {
+		// The burst makes up for timers that fire late.
+		b.throttle = &throttle{limiter: rate.NewLimiter(rate.Limit(cfg.PerSecond), 1+int(cfg.PerSecond/100))}
+	}
+
+	var parts sync.WaitGroup
+	if cfg.Lane != nil {
+		parts.Go(b.runOrdered)
+	} else if err = b.startUnordered(&parts); err != nil {
+		b.stopTaking()
+	}
+	parts.Go(b.watchRetention)
 	go func() {
-		<-b.source.Done()
+		parts.Wait()
+		// Dispatch that has ended for good stays bound, to say why.
+		<-b.taking.Done()
+		_ = live.Unsubscribe() // fails only when there is nothing to end
 		b.workers.close()
-		b.cancel()
+		b.stopHandling()
 		b.journal.flush()
 		close(b.done)
 	}()
+	if err != nil {
+		return nil, err
+	}
 	return b, nil
 }
 
+func (b *Binding) conn() *nats.Conn { return b.cfg.Source.JetStream.Conn() }
+
 // Drain lets the work in flight finish and takes no more.
-func (b *Binding) Drain() { b.source.Drain() }
+func (b *Binding) Drain() { b.stopTaking() }
 
 // Interrupt drains, cancels the handlers, and hands back what has not run.
-func (b *Binding) Interrupt() {
-	b.source.Drain()
-	b.cancel()
-}
+func (b *Binding) Interrupt() { b.stopHandling() }
 
 // Done is closed when a drained binding has ended.
 func (b *Binding) Done() <-chan struct{} { return b.done }
 
-// Err says why events do not flow, if they do not.
-func (b *Binding) Err() error { return b.source.Err() }
-
-// attempt is one delivery on its way to being settled.
-type attempt struct {
-	*pull.Delivery
-	// The handler may change its event, so these are kept apart.
-	entity, eventType string
-	outcome           settle.Outcome
-	stack             []byte
-}
-
-func (b *Binding) process(d *pull.Delivery) {
-	if b.ctx.Err() != nil || d.Orphaned() {
-		d.HandBack()
-		return
+// pause waits for the time or a nudge, and is false once ctx has ended.
+func pause(ctx context.Context, wait time.Duration, nudges <-chan struct{}) bool {
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-nudges:
+	case <-ctx.Done():
 	}
-	a := attempt{Delivery: d}
-	ev, err := b.cfg.Decode(rita.Message{Subject: d.Msg.Subject, Header: d.Msg.Header, Data: d.Msg.Data}, d.Sequence, d.Stored)
-	if err != nil {
-		a.outcome = settle.Outcome{Status: abi.Term, Reason: "cannot decode the message: " + err.Error()}
-		b.apply(&a, settle.Decision{Action: settle.Reject})
-		return
-	}
-	ev.Attempt, ev.Redelivered = d.Attempt, d.Redelivered
-	a.entity, a.eventType = ev.Entity, ev.Type
-	b.run(&a, ev)
+	return ctx.Err() == nil
 }
 
-// run settles in a deferred call, which a panic and runtime.Goexit reach too.
-func (b *Binding) run(a *attempt, ev *abi.Event) {
-	returned := false
-	defer func() {
-		if !returned {
-			reason := "the handler ended its goroutine"
-			if value := recover(); value != nil {
-				reason = fmt.Sprint("panic: ", value)
-			}
-			a.outcome = settle.Outcome{Status: abi.Nak, Reason: reason, Fault: abi.FaultPanic}
-			a.stack = debug.Stack()
-		}
-		a.outcome.Interrupted = b.ctx.Err() != nil
-		b.apply(a, b.cfg.Policy.Decide(a.Attempt, a.outcome))
-	}()
-	a.outcome = settle.OutcomeOf(b.cfg.Handler(b.ctx, ev))
-	returned = true
-}
-
-func (b *Binding) apply(a *attempt, decision settle.Decision) {
-	// First, so that the lines of an event's attempts are in order.
-	b.journal.record(a, decision)
-	switch decision.Action {
-	case settle.Ack:
-		a.Ack()
-	case settle.Retry:
-		a.Nak(decision.Delay)
-	case settle.HandBack:
-		a.HandBack()
-	case settle.Reject, settle.Exhaust:
-		a.Term(a.outcome.Reason)
+func nudge(nudges chan<- struct{}) {
+	select {
+	case nudges <- struct{}{}:
+	default:
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 // journal logs how each attempt was settled.
 type journal struct {
-	logger     *slog.Logger
-	acks, naks quota
+	logger            *slog.Logger
+	acks, naks, terms quota
 }
 
 // quota keeps one kind of line from flooding the log. Lines over it drop to the
@@ -28,6 +28,7 @@ func newJournal(logger *slog.Logger) *journal {
 	j := &journal{logger: logger}
 	j.acks.limiter = rate.NewLimiter(10, 100)
 	j.naks.limiter = rate.NewLimiter(1, 20)
+	j.terms.limiter = rate.NewLimiter(1, 20)
 	return j
 }
 
@@ -56,6 +57,10 @@ func (j *journal) record(a *attempt, decision settle.Decision) {
 		level, skipped = j.naks.admit(slog.LevelWarn)
 	case settle.Reject, settle.Exhaust:
 		message, level = "term", slog.LevelError
+		// With no letter, this line is all that is left of the event.
+		if decision.KeepLetter {
+			level, skipped = j.terms.admit(level)
+		}
 	}
 	if !j.logger.Enabled(ctx, level) {
 		return
@@ -68,11 +73,14 @@ func (j *journal) record(a *attempt, decision settle.Decision) {
 }
 
 func describe(a *attempt, decision settle.Decision) []slog.Attr {
-	attrs := []slog.Attr{slog.String("subject", a.Msg.Subject)}
+	attrs := []slog.Attr{slog.String("subject", a.message.Subject)}
 	if a.eventType != "" {
 		attrs = []slog.Attr{slog.String("type", clip(a.eventType)), slog.String("entity", clip(a.entity))}
 	}
-	attrs = append(attrs, slog.Uint64("seq", a.Sequence), slog.Int("attempt", a.Attempt))
+	attrs = append(attrs, slog.Uint64("seq", a.sequence), slog.Int("attempt", a.number))
+	if a.redrive != nil {
+		attrs = append(attrs, slog.Bool("redriven", true))
+	}
 	if a.outcome.Reason != "" {
 		attrs = append(attrs, slog.String("reason", clip(a.outcome.Reason)))
 	}
@@ -88,6 +96,9 @@ func describe(a *attempt, decision settle.Decision) []slog.Attr {
 		attrs = append(attrs, slog.Bool("out_of_attempts", true))
 	case settle.Ack, settle.Reject:
 	}
+	if a.letter > 0 {
+		attrs = append(attrs, slog.Uint64("letter", a.letter))
+	}
 	if a.stack != nil {
 		attrs = append(attrs, slog.String("stack", string(a.stack)))
 	}
@@ -98,7 +109,7 @@ func clip(text string) string { return fmt.Sprintf("%.4096s", text) }
 
 // flush reports the failures that no later line will.
 func (j *journal) flush() {
-	if skipped := j.naks.skipped.Swap(0); skipped > 0 {
-		j.logger.Warn("more naks were logged at the debug level only", "skipped", skipped)
+	if skipped := j.naks.skipped.Swap(0) + j.terms.skipped.Swap(0); skipped > 0 {
+		j.logger.Warn("more failures were logged at the debug level only", "skipped", skipped)
 	}
 }

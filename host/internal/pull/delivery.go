@@ -36,6 +36,9 @@ type Delivery struct {
 	// Attempt counts from 1, without excused deliveries.
 	Attempt     int
 	Redelivered bool
+	// AfterGap says that the server made a delivery before this one that did not
+	// arrive here, or that it started counting anew.
+	AfterGap bool
 
 	source  *Source
 	receipt receipt
@@ -60,7 +63,7 @@ func (s *Source) receive(msg *nats.Msg, now time.Time) *Delivery {
 		s.resolveDoubt(now)
 		s.scheduleReview(now)
 	}
-	s.lastTurn = r.turn
+	s.gap, s.lastTurn = s.gap || r.turn != s.lastTurn+1, r.turn
 	if s.doubt.fatal != nil {
 		_ = s.conn.Publish(r.subject, answerNak) // else it returns after AckWait
 		return nil
@@ -77,8 +80,9 @@ func (s *Source) receive(msg *nats.Msg, now time.Time) *Delivery {
 	d := &Delivery{
 		Msg: msg, Sequence: r.sequence, Stored: r.stored,
 		Attempt: max(int(r.count)-s.Excuses[r.sequence], 1), Redelivered: r.count > 1,
-		source: s, receipt: r,
+		AfterGap: s.gap, source: s, receipt: r,
 	}
+	s.gap = false
 	s.held[r.sequence] = d
 	if !s.keeping {
 		s.keeping = true
@@ -139,14 +143,23 @@ func (d *Delivery) Nak(delay time.Duration) {
 	}
 }
 
-// HandBack returns the message with its attempt excused. It is for a draining
-// source, and waits until no pull is open that would bring the message back.
+// HandBack returns the message with its attempt excused. It is for a source that
+// drains, and takes effect when no pull is open that would bring the message back.
 func (d *Delivery) HandBack() {
-	if !d.Orphaned() {
-		<-d.source.dry
+	s := d.source
+	s.mu.Lock()
+	later := !s.isDry && s.doubt.fatal == nil
+	if later {
+		s.returned = append(s.returned, d)
 	}
-	d.release(Excuses.add).nakAfter(0)
+	s.mu.Unlock()
+	if !later {
+		d.release(Excuses.add).nakAfter(0)
+	}
 }
+
+// AskForMore tells the source that its ceiling has risen.
+func (d *Delivery) AskForMore() { d.source.poke() }
 
 func forgetExcuses(e Excuses, sequence uint64) { delete(e, sequence) }
 

@@ -22,9 +22,6 @@ var errRefused = errors.New("the server refuses requests for events")
 type doubt struct {
 	open    bool
 	checkAt time.Time
-	// missed says that the last check found no durable. It takes two, because
-	// a cluster that is starting can deny one that exists.
-	missed bool
 	// trouble passes; fatal does not.
 	trouble, fatal error
 }
@@ -44,39 +41,45 @@ func (s *Source) resolveDoubt(now time.Time) {
 		return
 	}
 	s.mu.Unlock()
-	info, err := s.readDurable()
+	_, err := Reread(context.Background(), s.JetStream, s.Durable)
 	s.mu.Lock()
 
-	missing := errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
 	switch {
-	case errors.Is(err, errClosed):
+	case errors.Is(err, errClosed), errors.Is(err, ErrDeleted):
 		s.fail(err)
-	case missing && s.doubt.missed, errors.Is(err, jetstream.ErrNotPullConsumer),
-		err == nil && !info.Created.Equal(s.Durable.Created):
-		s.fail(ErrDeleted)
 	case err == nil:
 		s.doubt.open = false
 		// Only a pull that works can clear these two.
 		if !errors.Is(s.doubt.trouble, errRefused) && !errors.Is(s.doubt.trouble, errUnanswered) {
 			s.setTrouble(nil)
 		}
-	case !missing && s.conn.IsConnected():
+	case s.conn.IsConnected():
 		s.setTrouble(fmt.Errorf("cannot read the durable: %w", err))
 	}
-	s.doubt.missed, s.doubt.checkAt = missing, time.Now().Add(retryPause)
+	s.doubt.checkAt = time.Now().Add(retryPause)
 }
 
-func (s *Source) readDurable() (*jetstream.ConsumerInfo, error) {
-	switch {
-	case s.conn.IsClosed():
-		return nil, errClosed
-	case !s.conn.IsConnected():
-		return nil, errDisconnected
+// Reread reads a durable again, and gives [ErrDeleted] if it is gone or is
+// another of the same name.
+func Reread(ctx context.Context, js jetstream.JetStream, durable *jetstream.ConsumerInfo) (*jetstream.ConsumerInfo, error) {
+	if err := ConnectionErr(js.Conn()); err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	consumer, err := s.JetStream.Consumer(ctx, s.Durable.Stream, s.Durable.Name)
-	if err != nil {
+	isMissing := func(err error) bool {
+		return errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
+	}
+	consumer, err := js.Consumer(ctx, durable.Stream, durable.Name)
+	if isMissing(err) {
+		// A cluster that is starting can deny a durable that exists.
+		time.Sleep(retryPause)
+		consumer, err = js.Consumer(ctx, durable.Stream, durable.Name)
+	}
+	switch {
+	case isMissing(err), errors.Is(err, jetstream.ErrNotPullConsumer), err == nil && !consumer.CachedInfo().Created.Equal(durable.Created):
+		return nil, ErrDeleted
+	case err != nil:
 		return nil, err
 	}
 	return consumer.CachedInfo(), nil

@@ -67,7 +67,11 @@ func (s *Source) topUp(now time.Time) {
 	if free.owed > 0 || s.draining || s.doubt.stopsPulls() {
 		return
 	}
-	batch := s.Workers + min(s.pace.recent(now), maxPrefetch) - len(s.held) - open.owed
+	credit := s.Workers + min(s.pace.recent(now), maxPrefetch)
+	if s.Ceiling != nil {
+		credit = min(credit, s.Ceiling())
+	}
+	batch := credit - len(s.held) - open.owed
 	if batch < max(open.owed, 1) {
 		return
 	}
@@ -88,8 +92,10 @@ func (s *Source) request(sl *slot, batch int, now time.Time) (err error) {
 		}
 	}
 	life := pullLife(now)
-	if most := s.Durable.Config.MaxRequestExpires; most > 0 {
-		life = min(life, most)
+	for _, most := range []time.Duration{s.Durable.Config.MaxRequestExpires, s.LongestPull} {
+		if most > 0 {
+			life = min(life, most)
+		}
 	}
 	if most := s.Durable.Config.MaxRequestBatch; most > 0 {
 		batch = min(batch, most)

@@ -6,6 +6,7 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -36,6 +37,10 @@ type Config struct {
 	RoundTrip time.Duration
 	// Workers is how many messages are worked on at once.
 	Workers int
+	// Ceiling, if set, gives the most messages to hold or to have asked for.
+	Ceiling func() int
+	// LongestPull, if set, shortens the pulls.
+	LongestPull time.Duration
 	// Excuses is carried from one source of a durable to the next.
 	Excuses Excuses
 	// Deliver takes each message and must not block. Each needs one answer.
@@ -65,6 +70,10 @@ type Source struct {
 	keeping  bool
 	heard    time.Time
 	lastTurn uint64
+	// gap says that a turn went missing since the last delivery.
+	gap bool
+	// returned waits for the source to be dry.
+	returned []*Delivery
 	// lastAnswered is the reply subject of the latest answer.
 	lastAnswered string
 	draining     bool
@@ -72,8 +81,9 @@ type Source struct {
 	doubt        doubt
 }
 
-// Start begins to pull.
-func Start(cfg Config) (*Source, error) {
+// Start pulls until ctx ends, and then drains: messages that were asked for are
+// still delivered.
+func Start(ctx context.Context, cfg Config) (*Source, error) {
 	names := cfg.Durable.Stream + "." + cfg.Durable.Name
 	s := &Source{
 		Config:      cfg,
@@ -99,6 +109,7 @@ func Start(cfg Config) (*Source, error) {
 	s.mu.Lock()
 	s.topUp(time.Now())
 	s.mu.Unlock()
+	context.AfterFunc(ctx, s.drain)
 	go s.run()
 	return s, nil
 }
@@ -116,15 +127,24 @@ func apiPrefix(js jetstream.JetStream) string {
 	}
 }
 
-// Drain stops asking for messages. Those already asked for are still delivered.
-func (s *Source) Drain() {
+func (s *Source) drain() {
 	s.mu.Lock()
 	s.draining = true
 	s.mu.Unlock()
 	s.poke()
 }
 
-// Done is closed after Drain, when every delivery is answered and the server
+// Dry is closed in a drain, when no more messages come.
+func (s *Source) Dry() <-chan struct{} { return s.dry }
+
+// Held counts the deliveries that have no answer yet.
+func (s *Source) Held() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.held)
+}
+
+// Done is closed in a drain, when every delivery is answered and the server
 // has the answers or cannot be reached.
 func (s *Source) Done() <-chan struct{} { return s.done }
 
@@ -132,15 +152,18 @@ func (s *Source) Done() <-chan struct{} { return s.done }
 func (s *Source) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return cmp.Or(s.doubt.fatal, ConnectionErr(s.conn), s.doubt.trouble)
+}
+
+// ConnectionErr says why a connection is of no use now, if it is not.
+func ConnectionErr(conn *nats.Conn) error {
 	switch {
-	case s.doubt.fatal != nil:
-		return s.doubt.fatal
-	case s.conn.IsClosed():
+	case conn.IsConnected():
+		return nil
+	case conn.IsClosed():
 		return errClosed
-	case !s.conn.IsConnected():
-		return errDisconnected
 	}
-	return s.doubt.trouble
+	return errDisconnected
 }
 
 // now reads only the monotonic clock, at half the cost of time.Now.
@@ -200,8 +223,15 @@ func (s *Source) step(msg *nats.Msg) (finished bool) {
 		s.isDry = true
 		close(s.dry)
 	}
+	var returned []*Delivery
+	if s.isDry {
+		returned, s.returned = s.returned, nil
+	}
 	finished = s.isDry && len(s.held) == 0 && len(s.inbox) == 0
 	s.mu.Unlock()
+	for _, d := range returned {
+		d.HandBack()
+	}
 	if fresh != nil {
 		s.Deliver(fresh)
 	}

@@ -8,12 +8,16 @@ import (
 
 const filterTokens = 3
 
+// CheckFilters lists what is wrong with filters for a Rita store.
+func CheckFilters(filters []string) []error { return Layout{}.CheckFilters(filters) }
+
 // CheckFilters lists what is wrong with a reactor's filters.
-func CheckFilters(filters []string) []error {
+func (l Layout) CheckFilters(filters []string) []error {
+	pad := l.pad
 	var problems []error
 	var good []string
 	for _, filter := range filters {
-		if err := checkFilter(filter); err != nil {
+		if err := l.checkFilter(filter); err != nil {
 			problems = append(problems, err)
 			continue
 		}
@@ -31,27 +35,15 @@ func CheckFilters(filters []string) []error {
 	return problems
 }
 
-func checkFilter(filter string) error {
-	tokens := strings.Split(filter, ".")
-	if len(tokens) > filterTokens {
-		return fmt.Errorf("%q has %d tokens and a filter has at most 3, ENTITY-TYPE.ID.EVENT-TYPE; to match event types that hold dots, end it with \">\"", filter, len(tokens))
+func (l Layout) checkFilter(filter string) error {
+	if tokens := strings.Count(filter, ".") + 1; tokens > filterTokens && l.Plain == "" {
+		return fmt.Errorf("%q has %d tokens and a filter has at most 3, ENTITY-TYPE.ID.EVENT-TYPE; to match event types that hold dots, end it with \">\"", filter, tokens)
 	}
-	if len(filter) > maxSubjectTail {
-		return fmt.Errorf("a filter is %d bytes long; keep it within %d", len(filter), maxSubjectTail)
-	}
-	for i, token := range tokens {
-		if token == "*" || token == ">" && i == len(tokens)-1 {
-			continue
-		}
-		if err := CheckToken(token); err != nil {
-			return fmt.Errorf("token %d of %q %w; a token is a word, \"*\", or a last \">\"", i+1, filter, err)
-		}
-	}
-	return nil
+	return checkSubjectFilter(filter)
 }
 
-func pad(filter string) string {
-	if strings.HasSuffix(filter, ">") {
+func (l Layout) pad(filter string) string {
+	if l.Plain != "" || strings.HasSuffix(filter, ">") {
 		return filter
 	}
 	return filter + strings.Repeat(".*", max(0, filterTokens-1-strings.Count(filter, ".")))
@@ -59,7 +51,7 @@ func pad(filter string) string {
 
 // Matches says that a checked filter selects events of this entity and type.
 func Matches(filter, entity, eventType string) bool {
-	return Covers(pad(filter), entity+"."+eventType)
+	return Covers(Layout{}.pad(filter), entity+"."+eventType)
 }
 
 // Covers says that every subject that matches narrow also matches wide.
@@ -86,7 +78,7 @@ func (l Layout) FilterSubjects(filters []string) []string {
 	}
 	var subjects []string
 	for _, filter := range filters {
-		subjects = append(subjects, l.scopePrefix()+pad(filter))
+		subjects = append(subjects, l.scopePrefix()+l.pad(filter))
 	}
 	slices.Sort(subjects)
 	return subjects
@@ -105,6 +97,20 @@ func (l Layout) Filters(subjects []string) []string {
 		filters = append(filters, strings.TrimPrefix(subject, l.scopePrefix()))
 	}
 	return filters
+}
+
+// OwnerOf gives the layout in the scope that a durable on these subjects belongs
+// to, which is none if it spans tenants.
+func (l Layout) OwnerOf(subjects []string) Layout {
+	l.Tenant = ""
+	if l.Tenancy && len(subjects) > 0 {
+		scoped := l
+		scoped.Tenant, _, _ = strings.Cut(strings.TrimPrefix(subjects[0], l.storePrefix()), ".")
+		if CheckTenant(scoped.Tenant) == nil && scoped.Owns(subjects) {
+			return scoped
+		}
+	}
+	return l
 }
 
 // Owns says that a durable on these subjects sees nothing outside the scope.

@@ -22,15 +22,29 @@ type Layout struct {
 	Tenancy bool
 	// Tenant is empty outside a tenant scope.
 	Tenant string
+	// Plain names a stream that is no Rita store, in place of all the above.
+	// EntityToken, from 1, is the token of its subjects that is the entity.
+	Plain       string
+	EntityToken int
 }
 
 // Stream is the name of the store's stream.
-func (l Layout) Stream() string { return "ES_" + l.Store }
+func (l Layout) Stream() string {
+	if l.Plain != "" {
+		return l.Plain
+	}
+	return "ES_" + l.Store
+}
 
 // Subjects is the subject pattern of the whole store.
 func (l Layout) Subjects() string { return l.storePrefix() + ">" }
 
-func (l Layout) storePrefix() string { return "$ES." + l.Store + "." }
+func (l Layout) storePrefix() string {
+	if l.Plain != "" {
+		return ""
+	}
+	return "$ES." + l.Store + "."
+}
 
 func (l Layout) scopePrefix() string {
 	if l.Tenant == "" {
@@ -41,6 +55,11 @@ func (l Layout) scopePrefix() string {
 
 // Unscoped says that the store has tenants and none is chosen.
 func (l Layout) Unscoped() bool { return l.Tenancy && l.Tenant == "" }
+
+// Sees says that a subject is within the scope, or that there is no scope.
+func (l Layout) Sees(subject string) bool {
+	return strings.HasPrefix(subject, l.scopePrefix()) || l.Tenant == ""
+}
 
 // CheckToken says why text cannot be one token of a subject.
 func CheckToken(text string) error {

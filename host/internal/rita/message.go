@@ -116,23 +116,32 @@ func (l Layout) Encode(ev *abi.Event) Message {
 // subject, and from the sequence and time at which the server stored it.
 func (l Layout) Decode(msg Message, sequence uint64, stored time.Time) (*abi.Event, error) {
 	ev := &abi.Event{Subject: msg.Subject, Data: msg.Data, Sequence: sequence, Time: stored.UTC()}
-	l.readSubject(ev)
-	for name, values := range msg.Header {
-		if len(values) == 0 {
-			continue
-		}
-		if err := readHeader(ev, name, values[0]); err != nil {
-			return nil, err
-		}
-	}
-	if ev.Entity == "" || ev.Type == "" {
-		return nil, fmt.Errorf("subject %q names no entity and type, nor do its headers; publish to %sENTITY-TYPE.ID.EVENT-TYPE", msg.Subject, l.examplePrefix())
+	if l.Plain != "" {
+		l.readPlain(ev, msg.Header)
+	} else if err := l.readRita(ev, msg.Header); err != nil {
+		return nil, err
 	}
 	if ev.ID == "" {
 		// The time keeps IDs apart when a stream is made anew.
 		ev.ID = strconv.FormatUint(sequence, 10) + "-" + strconv.FormatInt(stored.UnixNano(), 36)
 	}
 	return ev, nil
+}
+
+func (l Layout) readRita(ev *abi.Event, header map[string][]string) error {
+	l.readSubject(ev)
+	for name, values := range header {
+		if len(values) == 0 {
+			continue
+		}
+		if err := readHeader(ev, name, values[0]); err != nil {
+			return err
+		}
+	}
+	if ev.Entity == "" || ev.Type == "" {
+		return fmt.Errorf("subject %q names no entity and type, nor do its headers; publish to %sENTITY-TYPE.ID.EVENT-TYPE", ev.Subject, l.examplePrefix())
+	}
+	return nil
 }
 
 func (l Layout) examplePrefix() string {

@@ -26,6 +26,8 @@ type Outcome struct {
 	Fault abi.Fault
 	// Interrupted says that the host had cancelled the handler.
 	Interrupted bool
+	// Undecodable says that the message never reached the handler.
+	Undecodable bool
 }
 
 // OutcomeOf reads a handler's result.
@@ -56,10 +58,15 @@ const (
 	Exhaust
 )
 
+// Final says that the event does not come again.
+func (a Action) Final() bool { return a != Retry && a != HandBack }
+
 // Decision is an action, with the delay of a [Retry].
 type Decision struct {
 	Action Action
 	Delay  time.Duration
+	// KeepLetter asks for a dead letter before the action.
+	KeepLetter bool
 }
 
 // Policy is a reactor's rule for retries.
@@ -68,7 +75,12 @@ type Policy struct {
 	MaxAttempts int
 	// BackOff[n-1] is the wait after attempt n. The last entry repeats.
 	BackOff []time.Duration
+	// KeepRejected and KeepExhausted say which events get a dead letter.
+	KeepRejected, KeepExhausted bool
 }
+
+// PastLimit says that only crashes or hand-backs can have led to this attempt.
+func (p Policy) PastLimit(attempt int) bool { return p.MaxAttempts > 0 && attempt > p.MaxAttempts }
 
 // Decide settles an attempt, counted from 1.
 func (p Policy) Decide(attempt int, outcome Outcome) Decision {
@@ -76,11 +88,11 @@ func (p Policy) Decide(attempt int, outcome Outcome) Decision {
 	case outcome.Status == abi.Ack:
 		return Decision{Action: Ack}
 	case outcome.Status == abi.Term:
-		return Decision{Action: Reject}
+		return Decision{Action: Reject, KeepLetter: p.KeepRejected}
 	case outcome.Interrupted:
 		return Decision{Action: HandBack}
 	case p.MaxAttempts > 0 && attempt >= p.MaxAttempts:
-		return Decision{Action: Exhaust}
+		return Decision{Action: Exhaust, KeepLetter: p.KeepExhausted}
 	}
 	return Decision{Action: Retry, Delay: p.delay(attempt, outcome)}
 }

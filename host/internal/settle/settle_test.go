@@ -28,7 +28,7 @@ func TestDelays(t *testing.T) {
 		{schedule, 3, Outcome{Status: abi.Nak, Delay: time.Millisecond}, time.Millisecond},
 		{schedule, 1, Outcome{Status: abi.Nak, Delay: math.MaxInt64}, 24 * time.Hour},
 	} {
-		if got := tc.policy.Decide(tc.attempt, tc.outcome); got != (Decision{Retry, tc.want}) {
+		if got := tc.policy.Decide(tc.attempt, tc.outcome); got != (Decision{Action: Retry, Delay: tc.want}) {
 			t.Errorf("%+v: got %+v", tc, got)
 		}
 	}
@@ -39,7 +39,12 @@ func TestEventsAreGivenUpOnlyForCause(t *testing.T) {
 	for range 10000 {
 		policy, attempt := Policy{MaxAttempts: random.IntN(6) - 1}, 1+random.IntN(8)
 		outcome := Outcome{Status: abi.Status(random.IntN(3)), Interrupted: random.IntN(4) == 0}
-		action := policy.Decide(attempt, outcome).Action
+		policy.KeepRejected, policy.KeepExhausted = random.IntN(2) == 0, random.IntN(2) == 0
+		decision := policy.Decide(attempt, outcome)
+		action := decision.Action
+		if decision.KeepLetter != (action == Reject && policy.KeepRejected || action == Exhaust && policy.KeepExhausted) {
+			t.Fatalf("%+v: %+v", policy, decision)
+		}
 		limited := policy.MaxAttempts > 0
 		failedLast := outcome.Status == abi.Nak && !outcome.Interrupted && limited && attempt >= policy.MaxAttempts
 		if (action == Ack) != (outcome.Status == abi.Ack) || (action == Reject) != (outcome.Status == abi.Term) || (action == Exhaust) != failedLast {

@@ -1,0 +1,74 @@
+// Package side keeps what reactors store beside their durables: dead letters,
+// redrives, leases and marks.
+package side
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/rita"
+)
+
+const (
+	// FormatKey is the metadata key of a stream's or durable's format version.
+	FormatKey = "rita-host.format"
+	format    = "1"
+)
+
+// Name names a stream that belongs to an event stream, or to one reactor of it.
+// The hash tells apart what the readable part, which keeps to the characters of
+// a KV bucket, does not.
+func Name(kind, stream string, reactor ...string) string {
+	name := "rita-host_" + kind
+	for _, part := range append([]string{strings.TrimPrefix(stream, "ES_")}, reactor...) {
+		name += fmt.Sprintf("_%.32s", strings.Map(func(r rune) rune {
+			if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+				return r
+			}
+			return '-'
+		}, part))
+	}
+	return name + "_" + hash(append([]string{stream}, reactor...)...)
+}
+
+func hash(parts ...string) string { return rita.DeriveKey(parts...)[:16] }
+
+// Open opens one of our streams, and creates it from cfg when it is missing.
+func Open(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+	cfg.Storage, cfg.Metadata = jetstream.FileStorage, map[string]string{FormatKey: format}
+	return checked(OpenOrCreate(ctx, js, cfg))
+}
+
+func checked(stream jetstream.Stream, err error) (jetstream.Stream, error) {
+	if err != nil {
+		return nil, err
+	}
+	if cfg := stream.CachedInfo().Config; cfg.Metadata[FormatKey] != format {
+		return nil, fmt.Errorf("the stream %s has format %q and this version knows %s; upgrade rita-host", cfg.Name, cfg.Metadata[FormatKey], format)
+	}
+	return stream, nil
+}
+
+// OpenOrCreate leaves an existing stream as it is.
+func OpenOrCreate(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := js.Stream(ctx, cfg.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = js.CreateStream(ctx, cfg)
+	}
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return js.Stream(ctx, cfg.Name)
+	}
+	return stream, err
+}
+
+// IsConflict says that a write expected another revision of its subject.
+func IsConflict(err error) bool {
+	// A cluster gives this code while a rival's write is still being replicated.
+	const wrongLastSequenceInFlight = 10164
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
+}

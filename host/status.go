@@ -1,0 +1,115 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/dispatch"
+)
+
+// ReactorStatus is a reactor as an operator sees it, over all processes.
+type ReactorStatus struct {
+	ReactorInfo
+	// InFlight counts the unacknowledged events that run or wait in a host, and
+	// Retrying the rest: those that wait out a backoff or a dead host.
+	InFlight, Retrying int
+	// DeadLetters counts the letters, and Redrives those sent back and not yet
+	// done with.
+	DeadLetters, Redrives uint64
+	// Bindings has the processes that answered.
+	Bindings []Binding
+	// Problems says in sentences why the reactor is stuck or may have lost
+	// events. They quote events and guests, so escape them for a terminal.
+	Problems []string
+}
+
+// Binding is one process's binding of a reactor.
+type Binding struct {
+	// Host is the machine's name and the process ID.
+	Host string
+	// Version is the label from [WithVersion].
+	Version string
+	// Standby says that another binding has an ordered reactor's lease.
+	Standby bool
+}
+
+// Status asks the server and every bound process about the reactor. With one
+// bound, it takes at least 150 ms.
+func (r *Reactor) Status(ctx context.Context) (*ReactorStatus, error) {
+	status, err := r.status(ctx)
+	return status, r.store.reactorError("read", r.name, err)
+}
+
+func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {
+	durable, err := r.store.readDurable(ctx, r.name)
+	if err != nil {
+		return nil, err
+	}
+	shelf := r.store.vault.Shelf(r.name)
+	bindings, err := dispatch.Gather(ctx, r.store.js.Conn(), shelf.LiveSubject())
+	if err != nil {
+		return nil, err
+	}
+	status := &ReactorStatus{ReactorInfo: *r.store.infoOf(durable)}
+	if status.DeadLetters, err = shelf.CountLetters(ctx); err != nil {
+		return nil, err
+	}
+	if status.Redrives, err = shelf.CountRedrives(ctx); err != nil {
+		return nil, err
+	}
+	status.addBindings(bindings)
+	if len(bindings) == 0 {
+		err = r.store.explainUnbound(ctx, status, durable)
+	}
+	return status, err
+}
+
+func (s *ReactorStatus) addBindings(bindings []dispatch.Status) {
+	slices.SortFunc(bindings, func(a, b dispatch.Status) int { return strings.Compare(a.Host, b.Host) })
+	for _, b := range bindings {
+		s.Bindings = append(s.Bindings, Binding{b.Host, b.Version, b.Standby})
+		s.InFlight += b.Held - b.Retrying
+	}
+	s.InFlight = min(s.InFlight, s.Unacknowledged)
+	s.Retrying = s.Unacknowledged - s.InFlight
+
+	if s.Paused {
+		s.Problems = append(s.Problems, "it is paused; resume it")
+	}
+	if len(bindings) > 0 && !slices.ContainsFunc(s.Bindings, func(b Binding) bool { return !b.Standby }) {
+		s.Problems = append(s.Problems, "every host stands by: the one with the lease does not answer, and another takes over within 15 seconds")
+	}
+	window := s.Config.MaxAckPending
+	if s.Config.Order == OrderNone && len(bindings) > 0 && window > 0 && s.Retrying >= window {
+		s.Problems = append(s.Problems, fmt.Sprintf("the window of %d is full of events that wait for a retry, so no other is delivered", window))
+	}
+	for _, b := range bindings {
+		for _, problem := range b.Problems {
+			s.Problems = append(s.Problems, b.Host+": "+problem)
+		}
+		if s.Retrying > 0 && b.LastFailure != "" {
+			s.Problems = append(s.Problems, b.Host+": "+b.LastFailure)
+		}
+	}
+}
+
+func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durable *jetstream.ConsumerInfo) error {
+	if status.Pending+uint64(status.Unacknowledged)+status.Redrives > 0 && durable.NumWaiting == 0 {
+		status.Problems = append(status.Problems, "events wait and no host is bound; start one, or see its log for why the reactor does not run")
+	}
+	if err := checkBindable(&durable.Config); err != nil {
+		status.Problems = append(status.Problems, err.Error())
+	}
+	stream, err := s.js.Stream(ctx, s.layout.Stream())
+	if err != nil {
+		return err
+	}
+	if warning := dispatch.CheckRetention(stream.CachedInfo(), dispatch.Floor(durable)); warning != nil {
+		status.Problems = append(status.Problems, warning.Error())
+	}
+	return nil
+}
