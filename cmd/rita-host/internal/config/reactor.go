@@ -86,7 +86,7 @@ func (f *File) readDefaults(t *table) Problems {
 	f.Defaults.Grants.check(t, true)
 
 	sample := f.Defaults.completed("defaults")
-	objections := libraryProblems(sample.Durable.Validate())
+	objections := libraryProblems(sample.Durable.Validate(sample.Store.Config()))
 	for _, problem := range objections {
 		t.errorf(problem.Key, "%s", problem.Message)
 	}
@@ -109,7 +109,7 @@ func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool)
 	r.Grants.check(t, false)
 
 	r = r.completed(cmp.Or(name, "unnamed"))
-	for _, problem := range libraryProblems(r.Durable.Validate()) {
+	for _, problem := range libraryProblems(r.Durable.Validate(r.Store.Config())) {
 		if !slices.Contains(inherited, problem) {
 			t.errorf(problem.Key, "%s", problem.Message)
 		}
