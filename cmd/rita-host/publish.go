@@ -137,6 +137,9 @@ func (a *app) newPublisher(ctx context.Context, nats *broker.Broker, file *confi
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose one with publish --store", err)
 	}
+	if err := store.CheckAppend(); err != nil {
+		return nil, fmt.Errorf("%w; publish with any NATS client", err)
+	}
 	opened, err := nats.OpenStore(ctx, store)
 	if err != nil {
 		return nil, err

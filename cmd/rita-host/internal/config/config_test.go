@@ -194,7 +194,7 @@ func TestUnits(t *testing.T) {
 		"1h 30min": 90 * time.Minute, "250ms": 250 * time.Millisecond, "2d": 48 * time.Hour,
 		"": -1, "30": -1, "-1s": -1, "1,5s": -1, "1m30": -1, "1 month": -1, "366d": -1, "999999d": -1,
 	} {
-		if got, err := parseDuration(spelled); (err != nil) != (want < 0) || err == nil && got != want {
+		if got, err := ParseDuration(spelled); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("duration %q: got %v, %v", spelled, got, err)
 		}
 	}

@@ -11,8 +11,23 @@ import (
 	"github.com/rita-host/rita-host/host"
 )
 
-// OwnerKey is the metadata key under which the command marks its durables.
-const OwnerKey = "rita-host/owner"
+// The keys that the command keeps in a durable's metadata.
+const (
+	// OwnerKey says what made the durable or took it over.
+	OwnerKey = "rita-host/owner"
+	// InheritedLimitKey holds the attempt limit that it had when it was taken over.
+	InheritedLimitKey = "rita-host/inherited-max-deliver"
+)
+
+// The values of [OwnerKey].
+const (
+	OwnedByFile     = "file"
+	OwnedByAutoload = "autoload"
+	OwnedByCommand  = "command"
+)
+
+// OwnKeys are the metadata keys that a user may not set.
+var OwnKeys = []string{OwnerKey, InheritedLimitKey}
 
 const (
 	maxDefaultConcurrency = 32
@@ -33,7 +48,9 @@ type Reactor struct {
 	Module, Source string
 	Sandbox        Sandbox
 	Grants         Grants
-	Autoloaded     bool
+	// RateLimit is the most handler calls a second on this host, or 0.
+	RateLimit  float64
+	Autoloaded bool
 }
 
 // Sandbox holds the settings that a module is loaded with. A zero Timeout or
@@ -115,6 +132,9 @@ func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool)
 		}
 	}
 	f.checkPlacement(t, r, "")
+	if err := r.Store.CheckAppend(); err != nil && len(r.Grants.AllowEmit) > 0 {
+		t.errorf("allow_emit", "%v; set allow_emit = [] for this reactor", err)
+	}
 	warnOfWaste(t, r)
 	return r, named
 }
@@ -129,14 +149,17 @@ func (f *File) readSettings(t *table, r *Reactor) {
 	parsed(t, "tenant", "a tenant's name in quotes", func(name string) (string, error) { return name, host.ValidateTenant(name) }, &r.Tenant)
 	t.text("description", &r.Durable.Description)
 	t.textMap("metadata", &r.Durable.Metadata)
-	if _, set := r.Durable.Metadata[OwnerKey]; set && t.has("metadata") {
-		t.errorf("metadata", "the host sets %q itself; remove it", OwnerKey)
+	for _, key := range OwnKeys {
+		if _, set := r.Durable.Metadata[key]; set && t.has("metadata") {
+			t.errorf("metadata", "the host sets %q itself; remove it", key)
+		}
 	}
 	list(t, "filters", `["*.*.order-shipped"]`, verbatim, &r.Durable.Filters)
 	readLimit(t, "max_ack_pending", &r.Durable.MaxAckPending)
 	readLimit(t, "max_deliver", &r.Durable.MaxDeliver)
 	t.duration("ack_wait", &r.Durable.AckWait)
-	list(t, "backoff", `["1s", "5s", "30s"]`, parseDuration, &r.Durable.BackOff)
+	list(t, "backoff", `["1s", "5s", "30s"]`, ParseDuration, &r.Durable.BackOff)
+	readDelivery(t, r)
 	t.integer("concurrency", 1, maxConcurrency, &r.Sandbox.Concurrency)
 	t.duration("timeout", &r.Sandbox.Timeout)
 	parsed(t, "memory", wantSize, sizeWithin(minMemory, maxMemory), &r.Sandbox.Memory)
@@ -154,6 +177,9 @@ func readLimit(t *table, key string, target *int) {
 // completed fills in what depends on other keys.
 func (r Reactor) completed(name string) Reactor {
 	r.Durable.Name = name
+	if r.Durable.Order == host.OrderStream {
+		r.Sandbox.Concurrency = cmp.Or(r.Sandbox.Concurrency, 1)
+	}
 	r.Sandbox.Concurrency = cmp.Or(r.Sandbox.Concurrency, min(r.window(), maxDefaultConcurrency))
 	if !r.Store.Tenancy {
 		r.Tenant = "" // A default tenant is for the stores that have tenants.
@@ -191,7 +217,8 @@ func warnOfWaste(t *table, r Reactor) {
 	if r.Durable.MaxDeliver <= 0 && !waits && !misspelled {
 		t.warnf("backoff", `with no backoff and no max_deliver, a failing event is retried at full speed for ever; add backoff = ["1s", "5s", "30s"]`)
 	}
-	if t.has("concurrency") && r.Sandbox.Concurrency > r.window() {
+	warnOfIdleDelivery(t, r)
+	if t.has("concurrency") && r.Sandbox.Concurrency > r.window() && r.Durable.Order != host.OrderStream {
 		t.warnf("concurrency", "is %d, but max_ack_pending lets only %d run at once; raise max_ack_pending", r.Sandbox.Concurrency, r.window())
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,18 +11,35 @@ import (
 	"github.com/rita-host/rita-host/host/plugin"
 )
 
-const maxReplicas = 5
+const (
+	maxReplicas    = 5
+	maxEntityToken = 255
+)
 
 // Store is one [[store]].
 type Store struct {
 	Name     string
 	Tenancy  bool
 	Replicas int
+	// Stream names a plain stream, and is empty for a Rita store.
+	Stream      string
+	EntityToken int
+}
+
+// StreamName is the stream that holds the events, and so the durables.
+func (s Store) StreamName() string { return cmp.Or(s.Stream, "ES_"+s.Name) }
+
+// CheckAppend says why no event can be appended to the store.
+func (s Store) CheckAppend() error {
+	if s.Stream == "" {
+		return nil
+	}
+	return fmt.Errorf("the store %q is the plain stream %s, whose subjects and format belong to its own publishers, so rita-host only reads it", s.Name, s.Stream)
 }
 
 // Config gives the store's settings as the library takes them.
 func (s Store) Config() host.StoreConfig {
-	return host.StoreConfig{Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas}
+	return host.StoreConfig{Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas, Stream: s.Stream, EntityToken: s.EntityToken}
 }
 
 // Store gives the store of that name, or for "" the default store.
@@ -52,8 +70,14 @@ func (f *File) readStores(root *table) {
 		named := readName(t, &store.Name)
 		t.flag("tenancy", &store.Tenancy)
 		t.integer("replicas", 1, maxReplicas, &store.Replicas)
+		if t.text("stream", &store.Stream) && store.Stream == "" {
+			t.errorf("stream", "is empty; name an existing JetStream stream, or remove the key for a Rita store")
+		}
+		t.integer("entity_token", 1, maxEntityToken, &store.EntityToken)
 		t.refuseUnknownKeys()
-		if store.Replicas > 1 && f.NATS.Embedded.DataDir != "" {
+		if store.Stream != "" && t.has("replicas") {
+			t.warnf("replicas", "has no effect on a plain stream, which is never created here; remove the key")
+		} else if store.Replicas > 1 && f.NATS.Embedded.DataDir != "" {
 			t.errorf("replicas", "is %d, but the embedded server is a single node; remove the key, or set url in [nats] to a cluster", store.Replicas)
 		}
 		if !named {
@@ -81,7 +105,9 @@ func readName(t *table, name *string) bool {
 var keyOfField = map[string]string{
 	"Name": "name", "Replicas": "replicas", "Description": "description", "Metadata": "metadata",
 	"Filters": "filters", "MaxAckPending": "max_ack_pending", "MaxDeliver": "max_deliver",
-	"AckWait": "ack_wait", "BackOff": "backoff",
+	"AckWait": "ack_wait", "BackOff": "backoff", "Order": "order", "Start": "start",
+	"DeadLetters": "dead_letters", "DeadLetterRetention": "dead_letter_retention",
+	"Stream": "stream", "EntityToken": "entity_token", "Tenancy": "tenancy",
 }
 
 // libraryProblems restates the result of a Validate in the file's terms.

@@ -184,7 +184,7 @@ func parsed[T any](t *table, key, want string, parse func(string) (T, error), ta
 }
 
 func (t *table) duration(key string, target *time.Duration) {
-	parsed(t, key, wantDuration, parsePositiveDuration, target)
+	parsed(t, key, wantDuration, ParsePositiveDuration, target)
 }
 
 // list reads a list of texts that parse turns into Ts.

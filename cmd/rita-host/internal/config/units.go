@@ -29,8 +29,8 @@ var spelledUnits = map[string]string{
 	"hr": "h", "hrs": "h", "hour": "h", "hours": "h",
 }
 
-// parseDuration reads Go's durations, and also "30 s", "2 minutes" and "1d".
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads Go's durations, and also "30 s", "2 minutes" and "1d".
+func ParseDuration(s string) (time.Duration, error) {
 	invalid := fmt.Errorf("cannot read %q; write %s", s, wantDuration)
 	rest := strings.ToLower(strings.TrimSpace(s))
 	if rest == "0" {
@@ -62,8 +62,9 @@ func parseDuration(s string) (time.Duration, error) {
 	}
 }
 
-func parsePositiveDuration(s string) (time.Duration, error) {
-	d, err := parseDuration(s)
+// ParsePositiveDuration is [ParseDuration] without zero.
+func ParsePositiveDuration(s string) (time.Duration, error) {
+	d, err := ParseDuration(s)
 	if err == nil && d == 0 {
 		return 0, fmt.Errorf("%q is zero; write a longer time, or remove the key for the default", s)
 	}

@@ -1,21 +1,17 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"reflect"
+	"strconv"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/host"
-)
-
-// The values of config.OwnerKey.
-const (
-	ownedByFile     = "file"
-	ownedByAutoload = "autoload"
 )
 
 var (
@@ -26,7 +22,7 @@ var (
 // durable keeps a reactor's durable consumer as the file wants it.
 type durable struct {
 	log *slog.Logger
-	// seenIn holds the stores in which this process has had the durable.
+	// seenIn holds the streams in which this process has had the durable.
 	seenIn map[string]bool
 
 	handle  *host.Reactor // nil until ensure succeeds
@@ -35,11 +31,15 @@ type durable struct {
 
 // isAt says whether the handle is one to want's durable.
 func (d *durable) isAt(want *Wanted) bool {
-	return d.handle != nil && d.applied.Store.Name == want.Store.Name && d.applied.Tenant == want.Tenant
+	store := d.applied.Store
+	store.Replicas = want.Store.Replicas // read only at creation
+	return d.handle != nil && store == want.Store && d.applied.Tenant == want.Tenant
 }
 
 func (d *durable) matches(want *Wanted) bool {
-	return d.isAt(want) && reflect.DeepEqual(d.applied.Durable, want.Durable)
+	applied := d.applied.Durable
+	applied.Start = want.Durable.Start // read only at creation
+	return d.isAt(want) && reflect.DeepEqual(applied, want.Durable)
 }
 
 // forget drops the handle, which must be unbound.
@@ -60,12 +60,12 @@ func (d *durable) ensure(ctx context.Context, want *Wanted) error {
 
 	handle, err := store.GetReactor(ctx, want.Name())
 	switch missing := errors.Is(err, host.ErrReactorNotFound); {
-	case missing && d.seenIn[want.Store.Name]:
+	case missing && d.seenIn[want.Store.StreamName()]:
 		return errVanished
 	case missing:
 		handle, err = d.create(ctx, store, want.Reactor)
 	case err == nil:
-		err = update(ctx, store, handle, want.Reactor)
+		err = d.update(ctx, store, handle, want.Reactor)
 	}
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (d *durable) ensure(ctx context.Context, want *Wanted) error {
 	if !d.isAt(want) {
 		d.handle = handle
 	}
-	d.applied, d.seenIn[want.Store.Name] = want.Reactor, true
+	d.applied, d.seenIn[want.Store.StreamName()] = want.Reactor, true
 	return nil
 }
 
@@ -86,32 +86,51 @@ func (d *durable) create(ctx context.Context, store *host.Store, r config.Reacto
 	if err != nil {
 		return nil, err
 	}
-	d.log.Info("durable created", "store", r.Store.Name, "backlog", info.Pending)
+	d.log.Info("durable created", "store", r.Store.Name, "start", config.SpellPosition(r.Durable.Start), "backlog", info.Pending)
 	return handle, nil
 }
 
-func update(ctx context.Context, store *host.Store, existing *host.Reactor, r config.Reactor) error {
-	if r.Autoloaded {
-		info, err := existing.Info(ctx)
-		if err != nil {
-			return err
-		}
-		if info.Config.Metadata[config.OwnerKey] != ownedByAutoload {
-			return errNotOurs
-		}
+func (d *durable) update(ctx context.Context, store *host.Store, existing *host.Reactor, r config.Reactor) error {
+	info, err := existing.Info(ctx)
+	if err != nil {
+		return err
 	}
-	if _, err := store.UpdateReactor(ctx, marked(r)); err != nil {
+	owner := info.Config.Metadata[config.OwnerKey]
+	if r.Autoloaded && owner != config.OwnedByAutoload {
+		return errNotOurs
+	}
+	cfg := marked(r)
+	limit := inheritedLimit(info.Config)
+	if limit > 0 {
+		cfg.Metadata[config.InheritedLimitKey] = strconv.Itoa(limit)
+		cfg.MaxDeliver = cmp.Or(cfg.MaxDeliver, limit)
+	}
+	if _, err := store.UpdateReactor(ctx, cfg); err != nil {
 		return fmt.Errorf("cannot update the durable: %w", err)
 	}
+	if limit > 0 && owner == "" {
+		d.log.Info("attempt limit moved into the host, as the server would drop events with no dead letter",
+			"durable_max_deliver", limit, "max_deliver", cfg.MaxDeliver)
+	}
 	return nil
+}
+
+// inheritedLimit gives the attempt limit that another tool set on the durable.
+// It is not positive if there was none.
+func inheritedLimit(found host.ReactorConfig) int {
+	if found.Metadata[config.OwnerKey] == "" {
+		return found.MaxDeliver
+	}
+	limit, _ := strconv.Atoi(found.Metadata[config.InheritedLimitKey]) // 0 when absent
+	return limit
 }
 
 // marked gives the durable's config with its owner in the metadata.
 func marked(r config.Reactor) host.ReactorConfig {
 	cfg := r.Durable
-	cfg.Metadata = map[string]string{config.OwnerKey: ownedByFile}
+	cfg.Metadata = map[string]string{config.OwnerKey: config.OwnedByFile}
 	if r.Autoloaded {
-		cfg.Metadata[config.OwnerKey] = ownedByAutoload
+		cfg.Metadata[config.OwnerKey] = config.OwnedByAutoload
 	}
 	maps.Copy(cfg.Metadata, r.Durable.Metadata)
 	return cfg

@@ -24,9 +24,6 @@ type module struct {
 	holders int
 }
 
-// version is the start of the digest, short enough for every event's log line.
-func (m *module) version() string { return m.Digest()[:12] }
-
 func (m *module) retain() *module {
 	m.holders++
 	return m

@@ -22,13 +22,13 @@ type recipe struct {
 
 // place is where a module's state and emitted events go.
 type place struct {
-	store, tenant string
-	hasState      bool
-	stateQuota    int64
+	stream, tenant string
+	hasState       bool
+	stateQuota     int64
 }
 
 func placeOf(want *Wanted) place {
-	return place{want.Store.Name, want.Tenant, want.Grants.KV, want.Grants.KVQuota}
+	return place{want.Store.StreamName(), want.Tenant, want.Grants.KV, want.Grants.KVQuota}
 }
 
 func (r recipe) equal(other recipe) bool {

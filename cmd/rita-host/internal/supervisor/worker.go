@@ -31,11 +31,12 @@ type worker struct {
 	retry bool
 
 	// The rest belongs to run.
-	source  builder
-	loader  loader
-	durable durable
-	serving *module // nil while unbound
-	trouble logging.Once
+	source    builder
+	loader    loader
+	durable   durable
+	serving   *module // nil while unbound
+	rateLimit float64 // of the last binding
+	trouble   logging.Once
 }
 
 type firstTry struct {
@@ -133,7 +134,7 @@ func (w *worker) report(err error) {
 // runs. If the server refuses the settings, the old module serves on.
 func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	next, old := w.loader.newest, w.serving
-	if next == old && w.durable.matches(want) {
+	if next == old && w.durable.matches(want) && w.rateLimit == want.RateLimit {
 		return nil
 	}
 	if w.source.failed && old == nil {
@@ -151,12 +152,12 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	}
 	if err := w.durable.ensure(working, want); err != nil {
 		if old != nil {
-			err = errors.Join(err, w.bind(working, old))
+			err = errors.Join(err, w.bind(working, old, w.rateLimit))
 		}
 		return err
 	}
 	w.unbind(draining)
-	if err := w.bind(working, next); err != nil {
+	if err := w.bind(working, next, want.RateLimit); err != nil {
 		return err
 	}
 	switch {
@@ -170,15 +171,16 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	return nil
 }
 
-func (w *worker) bind(ctx context.Context, m *module) error {
+func (w *worker) bind(ctx context.Context, m *module, rateLimit float64) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := w.durable.handle.Bind(ctx, m.Handle, host.WithVersion(m.version()), host.WithConcurrency(m.sandbox.Concurrency))
+	err := w.durable.handle.Bind(ctx, m.Handle,
+		host.WithVersion(m.Digest()), host.WithConcurrency(m.sandbox.Concurrency), host.WithRateLimit(rateLimit))
 	if err != nil {
 		w.durable.forget()
 		return fmt.Errorf("cannot bind: %w", err)
 	}
-	w.serving = m.retain()
+	w.serving, w.rateLimit = m.retain(), rateLimit
 	return nil
 }
 
