@@ -57,8 +57,13 @@ func newTenantRig(t *testing.T) *rig {
 
 func join(t *testing.T, srv *natstest.Server, cfg host.StoreConfig, opts ...nats.Option) *rig {
 	t.Helper()
+	return joinAt(t, srv, srv.URL(), cfg, opts...)
+}
+
+func joinAt(t *testing.T, srv *natstest.Server, url string, cfg host.StoreConfig, opts ...nats.Option) *rig {
+	t.Helper()
 	r := &rig{T: t, server: srv, log: &logBuffer{}}
-	conn, err := host.Connect(srv.URL(), opts...)
+	conn, err := host.Connect(url, opts...)
 	r.must(err)
 	t.Cleanup(conn.Close)
 	r.js, err = jetstream.New(conn)
