@@ -11,9 +11,11 @@ import (
 type Event struct {
 	// ID identifies the event within its store.
 	ID string
-	// Entity is what the event is about, as "type.id": "order.1001".
+	// Entity is what the event is about, as "type.id": "order.1001". On a plain
+	// stream it is the subject, or one token of it.
 	Entity string
-	// Type says what happened: "order-shipped". It may contain dots.
+	// Type says what happened: "order-shipped". It may contain dots. On a plain
+	// stream it is the subject, without the entity's token if there is one.
 	Type string
 	// Tenant is empty unless the store has tenants.
 	Tenant string
@@ -36,7 +38,7 @@ type Event struct {
 	// effect may already have happened.
 	Redelivered bool
 	// Redriven says that an operator sent the event back from the dead letters.
-	// It then stands outside stream order.
+	// It then stands outside stream order, and is Redelivered too.
 	Redriven bool
 	// IdempotencyKey is 32 hex digits to give to whoever performs the side
 	// effect. It is the same each time this reactor gets this event, and

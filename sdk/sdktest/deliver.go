@@ -64,7 +64,7 @@ func (p *Plugin) Sandboxed() bool { return p.sandboxed }
 // Deliver hands the handler one event. Fields left zero are filled in as a store
 // named "test" would: the next Sequence, an ID, the Entity "test.1", the
 // Subject, the present Time, Attempt 1, and an IdempotencyKey that follows from
-// Tenant and ID. Any later Attempt is Redelivered.
+// Tenant and ID. A later Attempt, and a Redriven event, is Redelivered.
 func (p *Plugin) Deliver(ev abi.Event) Result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -115,7 +115,7 @@ func (p *Plugin) complete(ev abi.Event) abi.Event {
 }
 
 func (p *Plugin) deliver(ev abi.Event) Result {
-	ev.Redelivered = ev.Redelivered || ev.Attempt > 1
+	ev.Redelivered = ev.Redelivered || ev.Redriven || ev.Attempt > 1
 	err := p.plugin.Handle(p.t.Context(), &ev)
 	result := Result{Status: abi.StatusOf(err), Logs: p.logs.take(), Requests: p.web.requests.take(), Emitted: p.outbox.take()}
 	if failure, ok := errors.AsType[*abi.Failure](err); ok {

@@ -59,7 +59,7 @@ func TestEventArrivesWhole(t *testing.T) {
 		full := sdk.Event{
 			ID: "id", Entity: "order.1", Type: "echo", Tenant: "acme", Subject: "s", Codec: "binary",
 			Time: time.Unix(1_800_000_000, 123).UTC(), Data: []byte{0, 255}, Meta: map[string]string{"a": "é", "b": ""},
-			Sequence: 1 << 40, Attempt: 2, Redelivered: true, IdempotencyKey: "key",
+			Sequence: 1 << 40, Attempt: 2, Redelivered: true, Redriven: true, IdempotencyKey: "key",
 		}
 		wantEqual(t, echoed(full), full)
 
@@ -71,6 +71,7 @@ func TestEventArrivesWhole(t *testing.T) {
 			ID: "event-1099511627777", Entity: "test.1", Type: "echo", Tenant: "acme", Subject: "$ES.test.acme.test.1.echo",
 			Time: filled.Time, Sequence: 1<<40 + 1, Attempt: 1, IdempotencyKey: filled.IdempotencyKey,
 		})
+		wantEqual(t, echoed(sdk.Event{Type: "echo", Redriven: true}).Redelivered, true)
 	})
 }
 
