@@ -1,0 +1,75 @@
+// The guest of effects_test.go has a route for each side effect.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rita-host/rita-host/sdk"
+)
+
+func init() {
+	sdk.HandleType("call", call)
+	sdk.HandleType("spill", spill)
+	sdk.HandleType("crash", crash)
+	sdk.HandleType("count", count)
+	sdk.HandleType("relay", emit("relayed"))
+	sdk.HandleType("loop", emit("loop"))
+}
+
+func main() {}
+
+// send posts the secret, and gives it with the reply.
+func send(ctx context.Context) (string, error) {
+	url, urlErr := sdk.Config(ctx, "url")
+	key, keyErr := sdk.Secret(ctx, "key")
+	resp, err := sdk.Fetch(ctx, &sdk.Request{Method: "POST", URL: url, Body: []byte(key)})
+	if err := errors.Join(urlErr, keyErr, err); err != nil {
+		return "", err
+	}
+	return key + " and " + string(resp.Body), resp.Err()
+}
+
+func call(ctx context.Context, _ *sdk.Event) error {
+	_, err := send(ctx)
+	return err
+}
+
+func spill(ctx context.Context, _ *sdk.Event) error {
+	secrets, err := send(ctx)
+	if err != nil {
+		return err
+	}
+	sdk.LogInfo(ctx, "logged "+secrets, sdk.String("attr", secrets))
+	fmt.Println("printed", secrets)
+	return fmt.Errorf("spilled %s: %w", secrets, sdk.ErrUnprocessable)
+}
+
+func crash(ctx context.Context, _ *sdk.Event) error {
+	secrets, err := send(ctx)
+	if err != nil {
+		return err
+	}
+	panic("crashed with " + secrets)
+}
+
+// count appends the event's entity to a list in state, and logs the list.
+func count(ctx context.Context, ev *sdk.Event) error {
+	seen, revision, err := sdk.StateGet(ctx, "seen so far")
+	if err != nil && !errors.Is(err, sdk.ErrNotFound) {
+		return err
+	}
+	seen = fmt.Appendf(seen, "<%s>", ev.Entity)
+	if _, err := sdk.StateCompareAndSet(ctx, "seen so far", revision, seen, 0); err != nil {
+		return err
+	}
+	sdk.LogInfo(ctx, "seen "+string(seen)+".")
+	return nil
+}
+
+func emit(eventType string) func(context.Context, *sdk.Event) error {
+	return func(ctx context.Context, ev *sdk.Event) error {
+		return sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: eventType, Meta: ev.Meta, Data: ev.Data})
+	}
+}
