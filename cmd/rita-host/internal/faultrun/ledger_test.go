@@ -1,0 +1,189 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// ledger is the outside world of the guests. It takes each call as a side
+// effect, checks its order, and tells the guest how to end.
+type ledger struct {
+	events []*event
+	// readLetters notes the letters that a reactor has stored by now.
+	readLetters func(ctx context.Context, reactor int) error
+
+	mu       sync.Mutex
+	books    []book
+	findings []finding
+	// calls and finished count over all reactors.
+	calls, finished int
+	trapsOwed       int
+}
+
+// book is the ledger of one reactor.
+type book struct {
+	entries    []entry
+	latestNode int
+}
+
+// entry is what has become of one event in one reactor.
+type entry struct {
+	calls []call
+	// lettered stays when a redrive removes the letter.
+	lettered, redriven, overtook bool
+	// finished says that it has a letter, or a guest was told to end it.
+	finished bool
+}
+
+type call struct {
+	node, attempt         int
+	redelivered, redriven bool
+	verdict               verdict
+}
+
+func (c call) handled() bool { return c.verdict == ack }
+func (c call) failed() bool  { return c.verdict == nak || c.verdict == trap }
+
+func (e *entry) complete() bool { return e.lettered || slices.ContainsFunc(e.calls, call.handled) }
+
+func (e *entry) count(matches func(call) bool) (n int) {
+	for _, c := range e.calls {
+		if matches(c) {
+			n++
+		}
+	}
+	return n
+}
+
+func newLedger(events []*event, readLetters func(context.Context, int) error) *ledger {
+	l := &ledger{events: events, readLetters: readLetters, books: make([]book, len(reactors))}
+	for i := range l.books {
+		l.books[i].entries = make([]entry, len(events))
+	}
+	return l
+}
+
+func (l *ledger) entry(reactor int, sequence uint64) *entry {
+	return &l.books[reactor].entries[sequence-1]
+}
+
+func (l *ledger) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	var c call
+	var reactor int
+	var sequence uint64
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return // The host has gone.
+	}
+	_, err = fmt.Sscanf(req.URL.Path+" "+string(body), "/%d/%d %d %d %t %t", &reactor, &c.node, &sequence, &c.attempt, &c.redelivered, &c.redriven)
+	if err != nil || reactor < 0 || reactor >= len(reactors) || sequence-1 >= uint64(len(l.events)) {
+		http.Error(w, "no call of this run", http.StatusBadRequest)
+		return
+	}
+	ev := l.events[sequence-1]
+	if !c.redriven && l.checkOrder(req.Context(), reactor, ev) != nil {
+		return // The host or the run has gone.
+	}
+	if ev.takes > 0 {
+		hold(req.Context(), ev.takes)
+	}
+	_, _ = io.WriteString(w, string(l.record(reactor, ev, c)))
+}
+
+// checkOrder wants the event before ev handled or in a stored letter, at the
+// moment when ev starts.
+func (l *ledger) checkOrder(ctx context.Context, reactor int, ev *event) error {
+	before := reactors[reactor].before(ev)
+	if before == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	earlier := l.entry(reactor, before.sequence)
+	if earlier.complete() {
+		return nil
+	}
+	l.mu.Unlock()
+	err := l.readLetters(ctx, reactor)
+	l.mu.Lock()
+	if e := l.entry(reactor, ev.sequence); err == nil && !earlier.lettered && !e.overtook {
+		e.overtook = true
+		l.find(overtaken, reactor, before.sequence, fmt.Sprintf("event %d started before it was complete", ev.sequence))
+	}
+	return err
+}
+
+func (l *ledger) record(reactor int, ev *event, c call) verdict {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entry(reactor, ev.sequence)
+	switch {
+	case c.redriven && ev.sequence%2 == 0:
+		c.verdict = ack // The operator has mended its cause.
+	case len(e.calls) < len(ev.first):
+		c.verdict = ev.first[len(e.calls)]
+	case len(e.calls) == 0 && l.trapsOwed > 0:
+		c.verdict = trap
+		l.trapsOwed--
+	default:
+		c.verdict = ev.then
+	}
+	if failures := e.count(call.failed); reactors[reactor].order != "" && !c.redriven && c.attempt > failures+1 {
+		l.find(miscounted, reactor, ev.sequence, fmt.Sprintf("attempt %d comes after %d failures", c.attempt, failures))
+	}
+	if !c.failed() || c.attempt >= maxAttempts {
+		l.finish(e)
+	}
+	e.calls = append(e.calls, c)
+	l.books[reactor].latestNode = c.node
+	l.calls++
+	return c.verdict
+}
+
+func (l *ledger) finish(e *entry) {
+	if !e.finished {
+		e.finished = true
+		l.finished++
+	}
+}
+
+// noteLetter is true for the first letter of an event.
+func (l *ledger) noteLetter(reactor int, sequence uint64) (first bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entry(reactor, sequence)
+	first, e.lettered = !e.lettered, true
+	l.finish(e)
+	return first
+}
+
+func (l *ledger) noteRedrive(reactor int, sequence uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.entry(reactor, sequence).redriven = true
+}
+
+// trapNext has the first calls of the next n events trap.
+func (l *ledger) trapNext(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.trapsOwed += n
+}
+
+func (l *ledger) progress() (calls, finished int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.calls, l.finished
+}
+
+func (l *ledger) latestNode(reactor int) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.books[reactor].latestNode
+}

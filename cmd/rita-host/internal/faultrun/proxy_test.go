@@ -1,0 +1,119 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"context"
+	"net"
+	"sync"
+)
+
+// proxy is one client's link to the server.
+type proxy struct {
+	run      *run
+	listener net.Listener
+	// struck is held for the length of a fault.
+	struck sync.Mutex
+
+	mu sync.Mutex
+	// link ends when the connections are cut, and stays so until mend.
+	link context.Context
+	end  context.CancelFunc
+	// flowing is closed unless the link is stalled.
+	flowing chan struct{}
+}
+
+func (r *run) newProxy() (*proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(r.ctx, func() { listener.Close() })
+	p := &proxy{run: r, listener: listener, flowing: make(chan struct{})}
+	p.mend()
+	r.background.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			r.background.Go(func() { p.serve(client) })
+		}
+	})
+	return p, nil
+}
+
+func (p *proxy) url() string { return "nats://" + p.listener.Addr().String() }
+
+// cut closes the connections, drops what they hold, and refuses new ones.
+func (p *proxy) cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end()
+}
+
+// stall keeps the connections open, and holds back what they carry.
+func (p *proxy) stall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.flowing = make(chan struct{})
+}
+
+func (p *proxy) mend() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.link == nil || p.link.Err() != nil {
+		p.link, p.end = context.WithCancel(p.run.ctx)
+	}
+	select {
+	case <-p.flowing:
+	default:
+		close(p.flowing)
+	}
+}
+
+func (p *proxy) state() (link context.Context, flowing <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.link, p.flowing
+}
+
+func (p *proxy) serve(client net.Conn) {
+	defer client.Close()
+	link, _ := p.state()
+	address := p.run.server.address.Load()
+	if address == nil {
+		return
+	}
+	upstream, err := new(net.Dialer).DialContext(link, "tcp", *address)
+	if err != nil {
+		return
+	}
+	defer upstream.Close()
+	ended := make(chan struct{}, 2)
+	for _, ends := range [][2]net.Conn{{client, upstream}, {upstream, client}} {
+		p.run.background.Go(func() {
+			p.forward(link, ends[0], ends[1])
+			ended <- struct{}{}
+		})
+	}
+	select {
+	case <-ended:
+	case <-link.Done():
+	}
+}
+
+// forward holds back the end of a connection too, as a stalled network would.
+func (p *proxy) forward(link context.Context, from, to net.Conn) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		_, flowing := p.state()
+		select {
+		case <-flowing:
+		case <-link.Done():
+		}
+		if err != nil || link.Err() != nil {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,179 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host"
+)
+
+const (
+	// patience bounds a wait in which no event is finished.
+	patience     = 90 * time.Second
+	pollInterval = 5 * time.Millisecond
+)
+
+type settings struct {
+	seed                  uint64
+	events, faults, hosts int
+	// These two switch a guarantee off in host.toml, but not its check.
+	withoutLetters, withoutOrder bool
+}
+
+// run is a server, hosts and a ledger.
+type run struct {
+	settings
+	dir string
+	// abort ends ctx, and with it every process, for a reason.
+	ctx        context.Context
+	abort      context.CancelCauseFunc
+	background sync.WaitGroup
+	hasStruck  atomic.Bool
+
+	server    server
+	module    module
+	nodes     []*node
+	ledger    *ledger
+	ledgerURL string
+	mailboxes []mailbox
+	store     *host.Store
+	// connection ends when the run's own connection to the server does.
+	connection atomic.Pointer[context.Context]
+}
+
+func newRun(t *testing.T, s settings, events []*event) *run {
+	r := &run{settings: s, dir: t.ArtifactDir(), mailboxes: make([]mailbox, len(reactors))}
+	r.server.run = r
+	r.ctx, r.abort = context.WithCancelCause(t.Context())
+	// The panic of a test that times out would leave the processes behind.
+	if deadline, ok := t.Deadline(); ok {
+		timer := time.AfterFunc(time.Until(deadline)-5*time.Second, func() { r.abort(errors.New("out of time; raise -timeout")) })
+		t.Cleanup(func() { timer.Stop() })
+	}
+	r.ledger = newLedger(events, r.readLetters)
+	web := httptest.NewServer(r.ledger)
+	r.ledgerURL = web.URL
+	t.Cleanup(func() {
+		r.background.Wait()
+		web.Close()
+	})
+	return r
+}
+
+// start brings everything up, and waits until every host has bound every reactor.
+func (r *run) start() error {
+	if err := errors.Join(r.module.installNext(r.dir), r.server.start()); err != nil {
+		return err
+	}
+	if err := r.connect(); err != nil {
+		return err
+	}
+	for i := range r.hosts {
+		n, err := r.newNode(i)
+		if err != nil {
+			return err
+		}
+		r.nodes = append(r.nodes, n)
+		if err := n.start(); err != nil {
+			return err
+		}
+	}
+	return r.awaitRest()
+}
+
+func (r *run) connect() error {
+	link, err := r.newProxy()
+	if err != nil {
+		return err
+	}
+	connection, disconnect := context.WithCancel(r.ctx)
+	r.connection.Store(new(connection))
+	conn, err := host.Connect(link.url(), nats.ReconnectWait(pollInterval), nats.ReconnectJitter(0, 0), nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) {
+			disconnect()
+			connection, disconnect = context.WithCancel(r.ctx)
+			r.connection.Store(new(connection))
+		}))
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(r.ctx, conn.Close)
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	r.store, err = host.OpenStore(r.ctx, js, host.StoreConfig{Name: storeName, Logger: slog.New(slog.DiscardHandler)})
+	return err
+}
+
+// ask makes requests of the server, and does not wait for a reply from a dead one.
+func (r *run) ask(request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(*r.connection.Load(), patience)
+	defer cancel()
+	return request(ctx)
+}
+
+// await polls until check has no objection.
+func (r *run) await(what string, check func() error) error {
+	finished, since := -1, time.Now()
+	for objection := check(); objection != nil; objection = check() {
+		if _, now := r.ledger.progress(); now > finished {
+			finished, since = now, time.Now()
+		}
+		if time.Since(since) > patience {
+			r.abort(fmt.Errorf("gave up waiting for %s: %w", what, objection))
+		}
+		if hold(r.ctx, pollInterval); r.ctx.Err() != nil {
+			return context.Cause(r.ctx)
+		}
+	}
+	return nil
+}
+
+func (r *run) status(of reactor) (status *host.ReactorStatus, err error) {
+	err = r.ask(func(ctx context.Context) error {
+		handle, err := r.store.GetReactor(ctx, of.name)
+		if err == nil {
+			status, err = handle.Status(ctx)
+		}
+		return err
+	})
+	return status, err
+}
+
+// awaitRest waits until nothing is left to do, and every host runs the latest
+// module for every reactor and reports no problem.
+func (r *run) awaitRest() error {
+	for _, reactor := range reactors {
+		err := r.await(reactor.name+" to come to rest", func() error {
+			status, err := r.status(reactor)
+			if err != nil {
+				return err
+			}
+			current := 0
+			for _, binding := range status.Bindings {
+				current += oneIf(r.module.isIn(binding))
+			}
+			if status.Pending+status.Redrives > 0 || status.Unacknowledged > 0 || len(status.Problems) > 0 || current != r.hosts {
+				return fmt.Errorf("%+v", *status)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
