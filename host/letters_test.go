@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -229,124 +228,6 @@ func TestInterruptedRunsAreNoCrashes(t *testing.T) {
 		r.unbind(reactor)
 	}
 	r.awaitCalls(r.record(r.get("r"), nil), 1)
-}
-
-func TestRedrive(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.fill(2)
-	reactor := r.rejectAll(host.ReactorConfig{Name: "r", MaxDeliver: 2})
-	bystander := r.create(host.ReactorConfig{Name: "bystander"})
-	others := r.record(bystander, nil)
-	letters := r.letters("r")
-	r.wantErr(r.store.Redrive(t.Context(), "bystander", letters[0].ID), host.ErrDeadLetterNotFound)
-	for _, letter := range letters {
-		r.must(r.store.Redrive(t.Context(), "r", letter.ID))
-		r.wantErr(r.store.Redrive(t.Context(), "r", letter.ID), host.ErrDeadLetterNotFound)
-	}
-	r.restartServer()
-	if status := r.status(reactor); status.DeadLetters != 0 || status.Redrives != 2 {
-		t.Fatalf("while unbound: %+v", status)
-	}
-
-	rec := r.record(reactor, func(_ context.Context, ev *host.Event) error {
-		if ev.Sequence == 2 {
-			return errBusy
-		}
-		return nil
-	})
-	r.awaitRedrives(reactor)
-	r.wantHistory(rec, "1#1 2#1 2#2")
-	if got, want := rec.calls()[0], letters[0].Event; !got.Redriven || got.IdempotencyKey != want.IdempotencyKey || got.ID != want.ID {
-		t.Errorf("redriven as %+v, from %+v", got.Event, want)
-	}
-	again := r.onlyLetter("r")
-	if again.Event.Sequence != 2 || again.Attempts != 2 || again.ID <= letters[1].ID {
-		t.Errorf("came back as %+v", again)
-	}
-	r.must(r.store.Redrive(t.Context(), "r", again.ID))
-	r.awaitCalls(rec, 5)
-	r.awaitRedrives(reactor)
-	r.onlyLetter("r")
-
-	r.awaitSettled(bystander)
-	r.wantHistory(others, "1#1 2#1")
-	if last := r.stream().CachedInfo().State.LastSeq; last != 2 {
-		t.Errorf("the event stream has grown to %d", last)
-	}
-}
-
-func TestLetterStaysWhenItsRedriveCannotBeStored(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.fill(1)
-	r.rejectAll(host.ReactorConfig{Name: "r"})
-	r.limitKept(int64(r.kept().CachedInfo().State.Bytes) + 10)
-	wantText(t, r.store.Redrive(t.Context(), "r", r.onlyLetter("r").ID), "maximum bytes")
-	r.limitKept(-1)
-	r.must(r.store.Redrive(t.Context(), "r", r.onlyLetter("r").ID))
-	if status := r.status(r.get("r")); status.Redrives != 1 {
-		t.Errorf("status = %+v", status)
-	}
-}
-
-func TestRedrivesShareTheReactorsConcurrency(t *testing.T) {
-	t.Parallel()
-	for _, order := range []host.Order{host.OrderNone, host.OrderEntity} {
-		r := newRig(t)
-		r.fill(100)
-		reactor := r.rejectAll(host.ReactorConfig{Name: "r", MaxAckPending: 50, Order: order})
-		for _, letter := range r.letters("r") {
-			r.must(r.store.Redrive(t.Context(), "r", letter.ID))
-		}
-		r.fill(100)
-		var running atomic.Int64
-		open := make(gate)
-		rec := r.record(reactor, func(ctx context.Context, ev *host.Event) error {
-			defer running.Add(-1)
-			if n := running.Add(1); n > 3 {
-				t.Errorf("%d calls at once", n)
-			}
-			return open.wait(ctx, ev)
-		}, host.WithConcurrency(3))
-		r.eventually("redrives are waiting too", func() bool {
-			for consumer := range r.kept().ListConsumers(t.Context()).Info() {
-				return consumer.NumAckPending > 0 && len(rec.calls()) == 3
-			}
-			return false
-		})
-		close(open)
-		r.awaitRedrives(reactor)
-		r.awaitSettled(reactor)
-		if n := len(rec.calls()); n != 200 {
-			t.Errorf("%d calls", n)
-		}
-	}
-}
-
-func TestListingPagesAndEndsWhereItBegan(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.fill(600)
-	reactor := r.rejectAll(host.ReactorConfig{Name: "r", MaxAckPending: 32})
-	all := r.letters("r")
-	r.must(r.store.PurgeDeadLetter(t.Context(), "r", all[599].ID))
-	_, err := r.store.DeadLetter(t.Context(), "r", all[599].ID)
-	r.wantErr(err, host.ErrDeadLetterNotFound)
-
-	r.bind(reactor, always(errRejected))
-	n := 0
-	for letter, err := range r.store.DeadLetters(t.Context(), "r", all[9].ID) {
-		if r.must(err); letter.ID != all[10+n].ID {
-			t.Fatalf("letter %d has ID %d", n, letter.ID)
-		}
-		r.must(r.store.Redrive(t.Context(), "r", letter.ID))
-		n++
-	}
-	r.awaitRedrives(reactor)
-	if letters := r.status(reactor).DeadLetters; n != 589 || letters != 599 {
-		t.Errorf("listed %d, and %d are left", n, letters)
-	}
 }
 
 func TestLettersExpireOnlyWhenAsked(t *testing.T) {

@@ -77,6 +77,7 @@ func TestStateIsPrivate(t *testing.T) {
 	t.Parallel()
 	r := newTenantRig(t)
 	r.put(r.state("a_b", 0), "acme", "k", "v")
+	r.wantValue(r.state("a_b", 0), "acme", "k", "v")
 	r.wantNoKey(r.state("a-b", 0), "acme", "k")
 	r.wantNoKey(r.state("a_b", 0), "other", "k")
 	r.wantNoKey(r.state("a_b", 0), "", "acme.k")

@@ -22,6 +22,7 @@ var suites = []struct {
 	{"calls", calls},
 	{"stream", endToEnd},
 	{"http", effects},
+	{"order", ordered},
 	{"swap", swaps},
 	{"size", sizes},
 	{"level", levelling},

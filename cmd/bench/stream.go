@@ -123,8 +123,12 @@ func swaps(l *lab) {
 	const count = 300
 	store := l.store("swaps", 400_000, nil)
 	heading(fmt.Sprint(count, " swaps over a backlog"), "Median pause", "99th percentile", "Longest", "Goal")
-	for _, window := range []int{1, 256} {
-		reactor := must(store.CreateReactor(l.ctx, host.ReactorConfig{Name: fmt.Sprint("window", window), MaxAckPending: window}))
+	for _, cfg := range []host.ReactorConfig{
+		{Name: "narrow", Description: "Window 1", MaxAckPending: 1},
+		{Name: "wide", Description: "Window 256", MaxAckPending: 256},
+		{Name: "ordered", Description: "Window 256, order `entity`", MaxAckPending: 256, Order: host.OrderEntity},
+	} {
+		reactor, window := must(store.CreateReactor(l.ctx, cfg)), cfg.MaxAckPending
 		var mu sync.Mutex
 		var last time.Time
 		var pauses samples
@@ -149,6 +153,6 @@ func swaps(l *lab) {
 		}
 		check(reactor.Unbind(l.ctx))
 		millis := func(q float64) string { return fmt.Sprintf("%.1f ms", pauses.quantile(q)) }
-		row(fmt.Sprint("Window ", window), millis(0.5), millis(0.99), millis(1), verdict("p99 < 20 ms", pauses.quantile(0.99) < 20))
+		row(cfg.Description, millis(0.5), millis(0.99), millis(1), verdict("p99 < 20 ms", pauses.quantile(0.99) < 20))
 	}
 }

@@ -51,7 +51,7 @@ type attempt struct {
 	letter            uint64
 }
 
-func attemptAt(d *pull.Delivery, handling, taking context.Context) attempt { //nolint:revive // Neither context is the call's.
+func attemptAt(handling, taking context.Context, d *pull.Delivery) attempt {
 	return attempt{
 		delivery: d, handling: handling, taking: taking,
 		message: messageOf(d), sequence: d.Sequence, stored: d.Stored,

@@ -54,7 +54,8 @@ func (b *Binding) runOrdered() {
 		var renewer, redriver sync.WaitGroup
 		renewer.Go(func() { t.keep(renewing) })
 		redriver.Go(func() { b.runRedrives(t.held, taking) })
-		for taking.Err() == nil && b.taking.Err() == nil && b.runStint(t, taking) {
+		for taking.Err() == nil && b.state.ended() == nil {
+			b.runStint(taking, t)
 		}
 		if t.held.Err() != nil && b.handling.Err() == nil {
 			b.cfg.Source.Logger.Warn("lost the lease; handlers are cancelled")

@@ -100,7 +100,7 @@ func (r *redrives) begin(d *pull.Delivery) (attempt, bool) {
 		r.cfg.Source.Logger.Warn("cannot read a redrive; retrying", "error", err)
 		d.Nak(redriveIdlePoll)
 	default:
-		a := attemptAt(d, r.handling, r.taking)
+		a := attemptAt(r.handling, r.taking, d)
 		a.message, a.sequence, a.stored, a.redelivered, a.redrive = letter.Message, letter.Sequence, letter.Stored, true, letter
 		return a, true
 	}

@@ -40,24 +40,22 @@ type stint struct {
 	alarmAt   time.Time
 }
 
-// runStint is false when dispatch has ended for good.
-func (b *Binding) runStint(t *tenure, taking context.Context) bool { //nolint:revive // taking is not the call's context.
+func (b *Binding) runStint(taking context.Context, t *tenure) {
 	durable, err := b.readDurable(taking)
 	if errors.Is(err, pull.ErrDeleted) {
 		b.endForGood(err)
-		return false
+		return
 	}
 	if err == nil && !durable.Paused {
 		b.clearTrouble(reading)
 		if err = b.newStint(t, durable).run(taking, durable); err == nil {
-			return true
+			return
 		}
 	}
 	if err != nil && taking.Err() == nil && b.conn().IsConnected() {
 		b.setTrouble(reading, fmt.Errorf("cannot read the durable: %w", err))
 	}
 	pause(taking, t.term/beatsPerTerm, b.orderNudges)
-	return true
 }
 
 func (b *Binding) newStint(t *tenure, durable *jetstream.ConsumerInfo) *stint {
@@ -184,7 +182,7 @@ func (s *stint) begin(d *pull.Delivery) (attempt, bool) {
 		d.HandBack()
 		return attempt{}, false
 	}
-	a := attemptAt(d, s.tenure.held, s.open)
+	a := attemptAt(s.tenure.held, s.open, d)
 	a.number, a.countsCrashes = s.tenure.failingOf(d.Sequence).Attempts+1, false
 	a.redelivered = a.redelivered || a.number > 1
 	return a, true

@@ -29,7 +29,7 @@ func (u unordered) begin(d *pull.Delivery) (attempt, bool) {
 		d.HandBack()
 		return attempt{}, false
 	}
-	return attemptAt(d, u.handling, u.taking), true
+	return attemptAt(u.handling, u.taking, d), true
 }
 
 func (unordered) end(a attempt, decision settle.Decision) { answer(a, decision) }
