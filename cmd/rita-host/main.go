@@ -2,7 +2,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -53,7 +52,7 @@ func (a *app) command() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.logFormat, "log-format", "text", "text or json")
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	root.SetFlagErrorFunc(withUsageHint)
-	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), versionCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.reactorCommand(), a.dlqCommand(), versionCommand())
 	return root
 }
 
@@ -92,7 +91,9 @@ func (a *app) cacheDir() string {
 }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	line, err := text.JSON(value)
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s\n", line)
+	}
+	return err
 }

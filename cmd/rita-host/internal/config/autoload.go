@@ -75,7 +75,7 @@ func (f *File) whyNotAutoloaded(r Reactor) string {
 			return fmt.Sprintf("%s runs %s; rename or remove this file", declared.Place(), declared.Module)
 		}
 	}
-	for _, problem := range libraryProblems(r.Durable.Validate(r.Store.Config())) {
+	for _, problem := range r.Store.CheckDurable(r.Durable) {
 		if problem.Key == "name" {
 			return "its name cannot be a reactor's: " + problem.Message + "; rename the file"
 		}

@@ -103,7 +103,7 @@ func (f *File) readDefaults(t *table) Problems {
 	f.Defaults.Grants.check(t, true)
 
 	sample := f.Defaults.completed("defaults")
-	objections := libraryProblems(sample.Durable.Validate(sample.Store.Config()))
+	objections := sample.Store.CheckDurable(sample.Durable)
 	for _, problem := range objections {
 		t.errorf(problem.Key, "%s", problem.Message)
 	}
@@ -126,7 +126,7 @@ func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool)
 	r.Grants.check(t, false)
 
 	r = r.completed(cmp.Or(name, "unnamed"))
-	for _, problem := range libraryProblems(r.Durable.Validate(r.Store.Config())) {
+	for _, problem := range r.Store.CheckDurable(r.Durable) {
 		if !slices.Contains(inherited, problem) {
 			t.errorf(problem.Key, "%s", problem.Message)
 		}

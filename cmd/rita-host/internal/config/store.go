@@ -37,6 +37,11 @@ func (s Store) CheckAppend() error {
 	return fmt.Errorf("the store %q is the plain stream %s, whose subjects and format belong to its own publishers, so rita-host only reads it", s.Name, s.Stream)
 }
 
+// CheckDurable gives the library's objections to a reactor in the store, by key.
+func (s Store) CheckDurable(cfg host.ReactorConfig) Problems {
+	return libraryProblems(cfg.Validate(s.Config()))
+}
+
 // Config gives the store's settings as the library takes them.
 func (s Store) Config() host.StoreConfig {
 	return host.StoreConfig{Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas, Stream: s.Stream, EntityToken: s.EntityToken}

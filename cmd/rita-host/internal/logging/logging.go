@@ -26,7 +26,7 @@ func New(w io.Writer, format, level string) (*slog.Logger, error) {
 	}
 	switch format {
 	case "json":
-		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: least})), nil
+		return slog.New(slog.NewJSONHandler(text.JSONWriter{To: w}, &slog.HandlerOptions{Level: least})), nil
 	case "text":
 		out := &output{w: w, color: showsColor(w)}
 		attrs := slog.NewTextHandler(&out.attrs, &slog.HandlerOptions{Level: least})

@@ -1,0 +1,243 @@
+// Package operate finds reactors and dead letters over all stores of a host.toml,
+// and works through letters in bulk.
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/host"
+)
+
+// statusesAtOnce bounds the reactors that are asked together; each takes 150 ms
+// or more when it is bound.
+const statusesAtOnce = 32
+
+// Site is the stores of one host.toml on their server.
+type Site struct {
+	File *config.File
+	// StoreName limits the site to one store, unless it is empty.
+	StoreName string
+	Open      func(context.Context, config.Store) (*host.Store, error)
+	Log       *slog.Logger
+}
+
+// Target is a reactor's name in one store.
+type Target struct {
+	Name  string
+	Store config.Store
+	// Events is not scoped to a tenant.
+	Events *host.Store
+	// Info is nil while there is no durable.
+	Info *host.ReactorInfo
+	// Declared says that a [[reactor]] of the file owns the durable.
+	Declared bool
+
+	log *slog.Logger
+}
+
+// Reactor is a target with its status.
+type Reactor struct {
+	*Target
+	Status *host.ReactorStatus
+}
+
+func (s *Site) stores() ([]config.Store, error) {
+	if s.StoreName == "" {
+		return s.File.Stores, nil
+	}
+	store, err := s.File.Store(s.StoreName)
+	return []config.Store{store}, err
+}
+
+// declaredIn gives the store under which the file declares the durable of that
+// name in store's stream. Two stores may read one stream.
+func (s *Site) declaredIn(store config.Store, name string) (config.Store, bool) {
+	for _, r := range s.File.Reactors {
+		if r.Name() == name && r.Store.StreamName() == store.StreamName() {
+			return r.Store, true
+		}
+	}
+	return config.Store{}, false
+}
+
+// isElsewhere says that the durable is better known under another store.
+func (s *Site) isElsewhere(store config.Store, name string) bool {
+	home, declared := s.declaredIn(store, name)
+	return declared && home != store && s.StoreName == ""
+}
+
+func (s *Site) target(store config.Store, events *host.Store, name string) *Target {
+	_, declared := s.declaredIn(store, name)
+	return &Target{Name: name, Store: store, Events: events, Declared: declared, log: s.Log}
+}
+
+// At looks a name up in one store, where it need not exist.
+func (s *Site) At(ctx context.Context, store config.Store, name string) (*Target, error) {
+	events, err := s.Open(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	target := s.target(store, events, name)
+	handle, err := events.GetReactor(ctx, name)
+	if err == nil {
+		target.Info, err = handle.Info(ctx)
+	}
+	if err != nil && !errors.Is(err, host.ErrReactorNotFound) {
+		return nil, err
+	}
+	return target, nil
+}
+
+// Find gives the one store that has a durable of that name.
+func (s *Site) Find(ctx context.Context, name string) (*Target, error) {
+	return s.find(ctx, name, func(t *Target) (bool, error) { return t.Info != nil, nil })
+}
+
+// FindLetters is [Site.Find] that also takes a reactor which is only declared,
+// or of which only letters are left.
+func (s *Site) FindLetters(ctx context.Context, name string) (*Target, error) {
+	return s.find(ctx, name, func(t *Target) (bool, error) {
+		if t.Info != nil || t.Declared {
+			return true, nil
+		}
+		for _, err := range t.Events.DeadLetters(ctx, name, 0) {
+			return true, err
+		}
+		return false, nil
+	})
+}
+
+func (s *Site) find(ctx context.Context, name string, has func(*Target) (bool, error)) (*Target, error) {
+	stores, err := s.stores()
+	if err != nil {
+		return nil, err
+	}
+	var found *Target
+	var names []string
+	declared := false
+	for _, store := range stores {
+		if s.isElsewhere(store, name) {
+			continue
+		}
+		target, err := s.At(ctx, store, name)
+		here := false
+		if err == nil {
+			declared = declared || target.Declared
+			here, err = has(target)
+		}
+		switch {
+		case err != nil && len(stores) > 1:
+			return nil, fmt.Errorf("%w (--store passes over the other stores)", err)
+		case err != nil:
+			return nil, err
+		case here:
+			found, names = target, append(names, store.Name)
+		}
+	}
+	switch {
+	case len(names) > 1:
+		return nil, fmt.Errorf("%q is in several stores (%s); choose one with --store", name, strings.Join(names, ", "))
+	case found != nil:
+		return found, nil
+	case declared:
+		return nil, fmt.Errorf("the reactor %q is declared, but has no durable yet; rita-host run creates it", name)
+	case s.StoreName != "":
+		return nil, fmt.Errorf("the store %q has no reactor %q; see rita-host reactor list", s.StoreName, name)
+	}
+	return nil, fmt.Errorf("there is no reactor %q; see rita-host reactor list", name)
+}
+
+// List gives the reactors by store and name. With an error, it still gives
+// those that it could read.
+func (s *Site) List(ctx context.Context) ([]Reactor, error) {
+	stores, err := s.stores()
+	if err != nil {
+		return nil, err
+	}
+	var targets []*Target
+	var storeErrs []error
+	for _, store := range stores {
+		found, err := s.listStore(ctx, store)
+		targets, storeErrs = append(targets, found...), append(storeErrs, err)
+	}
+	reactors, errs := make([]Reactor, len(targets)), make([]error, len(targets))
+	var asking errgroup.Group
+	asking.SetLimit(statusesAtOnce)
+	for i, target := range targets {
+		asking.Go(func() error {
+			if reactors[i], errs[i] = target.Read(ctx); errors.Is(errs[i], host.ErrReactorNotFound) {
+				errs[i] = nil // deleted since it was listed
+			}
+			return nil
+		})
+	}
+	_ = asking.Wait() // The results are in reactors and errs.
+	return slices.DeleteFunc(reactors, func(r Reactor) bool { return r.Status == nil }), errors.Join(slices.Concat(storeErrs, errs)...)
+}
+
+func (s *Site) listStore(ctx context.Context, store config.Store) (targets []*Target, err error) {
+	events, err := s.Open(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	infos, err := events.ListReactors(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range infos {
+		if !s.isElsewhere(store, info.Config.Name) {
+			target := s.target(store, events, info.Config.Name)
+			target.Info = info
+			targets = append(targets, target)
+		}
+	}
+	for _, r := range s.File.Reactors {
+		if r.Store == store && !slices.ContainsFunc(targets, func(t *Target) bool { return t.Name == r.Name() }) {
+			s.Log.Warn("declared, but has no durable yet; rita-host run creates it", "reactor", r.Name(), "store", store.Name)
+		}
+	}
+	return targets, nil
+}
+
+// Scope gives the store as the reactor's tenant sees it.
+func (t *Target) Scope() (*host.Store, error) { return t.ScopeOf(t.tenant()) }
+
+// ScopeOf gives the store as a tenant sees it, and for "" the whole store.
+func (t *Target) ScopeOf(tenant string) (*host.Store, error) {
+	if tenant == "" {
+		return t.Events, nil
+	}
+	return t.Events.Tenant(tenant)
+}
+
+func (t *Target) tenant() string {
+	if t.Info == nil {
+		return ""
+	}
+	return t.Info.Tenant
+}
+
+// Read asks for the status, with the filters as the reactor's tenant wrote them.
+func (t *Target) Read(ctx context.Context) (Reactor, error) {
+	store, err := t.Scope()
+	if err != nil {
+		return Reactor{}, err
+	}
+	handle, err := store.GetReactor(ctx, t.Name)
+	if err != nil {
+		return Reactor{}, err
+	}
+	status, err := handle.Status(ctx)
+	if err != nil {
+		return Reactor{}, err
+	}
+	return Reactor{t, status}, nil
+}

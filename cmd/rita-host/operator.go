@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/operate"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// operator holds what the reactor and dlq commands share: flags, and while one
+// runs, its site and output.
+type operator struct {
+	app           *app
+	config, store string
+	asJSON, yes   bool
+
+	site *operate.Site
+	out  io.Writer
+	log  *slog.Logger
+}
+
+// group makes cmd the parent of commands, with the flags that they all take.
+func (o *operator) group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(commands...)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		var names []string
+		for _, each := range commands {
+			names = append(names, each.Name())
+		}
+		return withUsageHint(cmd, fmt.Errorf("unknown command %q; the nearest known one is %q", args[0], text.Nearest(args[0], names)))
+	}
+	set := cmd.PersistentFlags()
+	set.StringVarP(&o.config, "config", "c", defaultConfig, "the host's `FILE`")
+	set.StringVar(&o.store, "store", "", "look only in the store of this `NAME`")
+	set.BoolVar(&o.asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// asking gives cmd the flag that answers [operator.confirm].
+func (o *operator) asking(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+// connected runs do with the site open.
+func (o *operator) connected(cmd *cobra.Command, do func(context.Context) error) (err error) {
+	// A pipe into head must not kill the process while it runs the embedded server.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx := o.app.untilSignal(cmd.Context())
+	o.out, o.log = cmd.OutOrStdout(), o.app.log
+	file, err := config.Load(o.config)
+	if err != nil {
+		return err
+	}
+	nats, err := broker.Visit(ctx, file.NATS, o.log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, nats.Close()) }()
+	o.site = &operate.Site{File: file, StoreName: o.store, Open: nats.OpenStore, Log: o.log}
+	err = do(ctx)
+	if write, ok := errors.AsType[*os.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
+		return nil
+	}
+	if errors.Is(err, context.Canceled) {
+		return errInterrupted
+	}
+	return err
+}
+
+// confirm states an effect, such as "discard 3 events", and returns nil if the
+// user wants it.
+func (o *operator) confirm(ctx context.Context, effect string) error {
+	if o.yes {
+		o.log.Info("this will " + effect)
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return fmt.Errorf("this would %s; there is no terminal to ask on, so add --yes to go ahead", effect)
+	}
+	fmt.Fprintf(os.Stderr, "This will %s.\nGo ahead? [y/N] ", text.Escape(effect))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // An error is a no.
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+	}
+	return errors.New("not confirmed; nothing changed")
+}
+
+// printResult prints result with --json, and otherwise the summary.
+func printResult[T any](o *operator, result T, summary string) error {
+	if o.asJSON {
+		return printJSON(o.out, result)
+	}
+	_, err := fmt.Fprintln(o.out, text.Escape(summary))
+	return err
+}
+
+func countEvents(n uint64) string { return text.Count(int(n), "event") }
+
+// into makes the function of a flag that parse reads.
+func into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(value string) (err error) {
+		*target, err = parse(value)
+		return err
+	}
+}
+
+func verbatim(s string) (string, error) { return s, nil }
