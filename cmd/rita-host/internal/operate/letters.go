@@ -69,10 +69,10 @@ func (t *Target) Each(ctx context.Context, s Selection, visit func(*host.DeadLet
 			return 0, unreadable
 		}
 		// A sweep, which sets through, reports its own progress.
-		if read++; s.through == 0 {
+		if s.through == 0 {
 			progress.Do(func() { t.log.Info("reading dead letters", "read", read, "selected", visited) })
 		}
-		if !s.passes(letter) {
+		if read++; !s.passes(letter) {
 			continue
 		}
 		if visited == s.Limit && s.Limit > 0 {
