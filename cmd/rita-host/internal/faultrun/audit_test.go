@@ -25,6 +25,7 @@ const (
 	groundless  breach = "letter without cause"
 	altered     breach = "letter altered the event"
 	lostRedrive breach = "redrive never ran"
+	gaveUp      breach = "dispatch ended for good"
 )
 
 type finding struct {
@@ -40,8 +41,9 @@ func (l *ledger) find(kind breach, reactor int, sequence uint64, detail string) 
 
 // tally is the result of one reactor.
 type tally struct {
-	// Each event is in handled or lettered, and in both if it is in both.
-	calls, handled, lettered, both int
+	calls int
+	// These count events; both are handled and have a letter too.
+	handled, lettered, both int
 	// duplicates are successes after an event's first, and unflagged those of them
 	// that the guest was not told are redeliveries.
 	duplicates, unflagged int

@@ -62,6 +62,17 @@ func (d *driver) drive(events []*event, steps []step) error {
 		return err
 	}
 	d.result.took = time.Since(began)
+	return d.audit()
+}
+
+func (d *driver) audit() error {
+	for _, n := range d.nodes {
+		findings, err := n.auditLog()
+		if err != nil {
+			return err
+		}
+		d.result.findings = append(d.result.findings, findings...)
+	}
 	for i := range reactors {
 		letters, err := d.lettersAfter(d.ctx, i, 0)
 		if err != nil {
@@ -71,7 +82,7 @@ func (d *driver) drive(events []*event, steps []step) error {
 	}
 	d.ledger.mu.Lock()
 	defer d.ledger.mu.Unlock()
-	d.result.findings = slices.Clone(d.ledger.findings)
+	d.result.findings = append(d.result.findings, d.ledger.findings...)
 	return nil
 }
 

@@ -5,6 +5,7 @@ package faultrun
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -99,4 +100,19 @@ func (n *node) start() error {
 		n.run.expectToLive(n.process)
 	}
 	return err
+}
+
+// auditLog finds the reactors that a host stopped, which its next restart hides.
+func (n *node) auditLog() (findings []finding, err error) {
+	log, err := os.ReadFile(n.path + ".log")
+	for line := range bytes.Lines(log) {
+		var record struct {
+			Reactor  string
+			Terminal bool
+		}
+		if json.Unmarshal(line, &record) == nil && record.Terminal {
+			findings = append(findings, finding{gaveUp, record.Reactor, string(line)})
+		}
+	}
+	return findings, err
 }
