@@ -37,7 +37,7 @@ type Delivery struct {
 	Attempt     int
 	Redelivered bool
 	// AfterGap says that the server made a delivery before this one that did not
-	// arrive here, or that it started counting anew.
+	// arrive here, or that it may have restarted or started counting anew.
 	AfterGap bool
 
 	source  *Source

@@ -29,6 +29,8 @@ type doubt struct {
 func (d *doubt) stopsPulls() bool { return d.open || d.fatal != nil }
 
 func (s *Source) suspect(checkAt time.Time) {
+	// A server that has crashed may have forgotten Acks, with no turn missing.
+	s.gap = true
 	if !s.doubt.stopsPulls() {
 		s.doubt.open, s.doubt.checkAt = true, checkAt
 	}

@@ -70,7 +70,7 @@ type Source struct {
 	keeping  bool
 	heard    time.Time
 	lastTurn uint64
-	// gap says that a turn went missing since the last delivery.
+	// gap is the next delivery's AfterGap.
 	gap bool
 	// returned waits for the source to be dry.
 	returned []*Delivery

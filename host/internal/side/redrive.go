@@ -51,7 +51,8 @@ func (s Shelf) RedriveDurable(ctx context.Context, like *jetstream.ConsumerConfi
 			MaxAckPending: redriveWindow, MaxDeliver: -1, AckWait: like.AckWait, BackOff: like.BackOff,
 		})
 		if err == nil {
-			info = consumer.CachedInfo()
+			// The first reply after a restart has the time of recovery as Created.
+			info, err = consumer.Info(ctx)
 		}
 		return err
 	})

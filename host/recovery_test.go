@@ -1,0 +1,85 @@
+package host_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/host/internal/natstest"
+)
+
+// After a restart the server answers a durable's first update with the time of
+// its recovery as that of its creation.
+func TestRedrivesDoNotTakeARestartForADeletion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(2)
+	reactor := r.rejectAll(host.ReactorConfig{Name: "r", AckWait: time.Second})
+	letters := r.letters("r")
+	r.must(r.store.Redrive(t.Context(), "r", letters[0].ID))
+	r.record(reactor, nil)
+	r.awaitRedrives(reactor)
+	r.unbind(reactor)
+
+	r.must(r.store.Redrive(t.Context(), "r", letters[1].ID))
+	r.restartServer()
+	rec := r.record(reactor, always(errBusy))
+	r.awaitCalls(rec, 1)
+	r.restartServer()
+	r.awaitCalls(rec, len(rec.calls())+100)
+	if lines := r.log.lines("terminal=true"); len(lines) > 0 {
+		t.Errorf("dispatch ended: %s", lines)
+	}
+}
+
+// A server that crashes forgets its latest Acks. Those events come again, and
+// must not pass for the older ones that a new holder of the lease waits for.
+func TestOrderHoldsWhenTheServerForgetsAnAckDuringATakeover(t *testing.T) {
+	t.Parallel()
+	var dir string
+	r := newRig(t, func(o *server.Options) { dir = o.StoreDir })
+	r.append("order.other", "changed")
+	r.append("order.1", "first")
+	r.append("order.1", "second")
+	reactor := r.create(host.ReactorConfig{Name: "r", MaxAckPending: 8, Order: host.OrderEntity, AckWait: time.Hour})
+	consumer, err := r.js.Consumer(t.Context(), stream, "r")
+	r.must(err)
+	var taken [3]jetstream.Msg
+	for i := range taken {
+		taken[i], err = consumer.Next(jetstream.FetchMaxWait(natstest.Patience))
+		r.must(err)
+	}
+	other, first, second := taken[0], taken[1], taken[2]
+	r.restartServer()
+	stateFile := filepath.Join(dir, "jetstream", "$G", "streams", stream, "obs", "r", "o.dat")
+	beforeAck, err := os.ReadFile(stateFile)
+	r.must(err)
+	r.must(other.DoubleAck(t.Context()))
+
+	rec := r.record(reactor, nil)
+	r.eventually("it waits for the older events", func() bool { return r.durable("r").NumWaiting > 0 })
+	r.server.Stop()
+	r.eventually("the client has noticed", r.js.Conn().IsReconnecting)
+	r.must(os.WriteFile(stateFile, beforeAck, 0o600))
+	r.must(r.server.Start())
+	r.eventually("the client is back", r.js.Conn().IsConnected)
+
+	r.must(r.js.Conn().Publish(other.Reply(), []byte("-NAK"))) // The client refuses a second answer.
+	r.must(second.Nak())
+	r.eventually("it has two of the three", func() bool { return len(rec.calls()) > 1 || r.status(reactor).InFlight == 2 })
+	r.must(first.Nak())
+	r.awaitSettled(reactor)
+	for _, c := range rec.calls() {
+		if c.Entity == "order.1" {
+			if c.Type != "first" {
+				t.Errorf("calls = %s", rec.history())
+			}
+			break
+		}
+	}
+}
