@@ -74,7 +74,7 @@ func (d *driver) audit() error {
 		d.result.findings = append(d.result.findings, findings...)
 	}
 	for i := range reactors {
-		letters, err := d.lettersAfter(d.ctx, i, 0)
+		letters, err := d.lettersAfter(i, 0)
 		if err != nil {
 			return err
 		}

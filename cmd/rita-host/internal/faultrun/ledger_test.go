@@ -3,7 +3,6 @@
 package faultrun
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,7 +15,7 @@ import (
 type ledger struct {
 	events []*event
 	// readLetters notes the letters that a reactor has stored by now.
-	readLetters func(ctx context.Context, reactor int) error
+	readLetters func(reactor int) error
 
 	mu       sync.Mutex
 	books    []book
@@ -61,7 +60,7 @@ func (e *entry) count(matches func(call) bool) (n int) {
 	return n
 }
 
-func newLedger(events []*event, readLetters func(context.Context, int) error) *ledger {
+func newLedger(events []*event, readLetters func(int) error) *ledger {
 	l := &ledger{events: events, readLetters: readLetters, books: make([]book, len(reactors))}
 	for i := range l.books {
 		l.books[i].entries = make([]entry, len(events))
@@ -87,8 +86,8 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	ev := l.events[sequence-1]
-	if !c.redriven && l.checkOrder(req.Context(), reactor, ev) != nil {
-		return // The host or the run has gone.
+	if !c.redriven && l.checkOrder(reactor, ev) != nil {
+		return // The run has ended.
 	}
 	if ev.takes > 0 {
 		hold(req.Context(), ev.takes)
@@ -98,7 +97,7 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 // checkOrder wants the event before ev handled or in a stored letter, at the
 // moment when ev starts.
-func (l *ledger) checkOrder(ctx context.Context, reactor int, ev *event) error {
+func (l *ledger) checkOrder(reactor int, ev *event) error {
 	before := reactors[reactor].before(ev)
 	if before == nil {
 		return nil
@@ -110,7 +109,7 @@ func (l *ledger) checkOrder(ctx context.Context, reactor int, ev *event) error {
 		return nil
 	}
 	l.mu.Unlock()
-	err := l.readLetters(ctx, reactor)
+	err := l.readLetters(reactor)
 	l.mu.Lock()
 	if e := l.entry(reactor, ev.sequence); err == nil && !earlier.lettered && !e.overtook {
 		e.overtook = true

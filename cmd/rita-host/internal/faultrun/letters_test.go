@@ -20,11 +20,8 @@ type mailbox struct {
 }
 
 // lettersAfter reads a reactor's letters, and waits out a server that is down.
-func (r *run) lettersAfter(ctx context.Context, reactor int, id uint64) (letters []*host.DeadLetter, err error) {
+func (r *run) lettersAfter(reactor int, id uint64) (letters []*host.DeadLetter, err error) {
 	err = r.await("the dead letters", func() error {
-		if ctx.Err() != nil {
-			return nil
-		}
 		return r.ask(func(ctx context.Context) error {
 			for letter, err := range r.store.DeadLetters(ctx, reactors[reactor].name, id) {
 				if err != nil {
@@ -35,14 +32,14 @@ func (r *run) lettersAfter(ctx context.Context, reactor int, id uint64) (letters
 			return nil
 		})
 	})
-	return letters, errors.Join(err, ctx.Err())
+	return letters, err
 }
 
-func (r *run) readLetters(ctx context.Context, reactor int) error {
+func (r *run) readLetters(reactor int) error {
 	box := &r.mailboxes[reactor]
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	letters, err := r.lettersAfter(ctx, reactor, box.lastID)
+	letters, err := r.lettersAfter(reactor, box.lastID)
 	for _, letter := range letters {
 		if box.lastID = letter.ID; r.ledger.noteLetter(reactor, letter.Event.Sequence) {
 			box.fresh = append(box.fresh, letter)
@@ -53,7 +50,7 @@ func (r *run) readLetters(ctx context.Context, reactor int) error {
 
 // redriveSome sends back every other letter that is new since its last call.
 func (r *run) redriveSome(reactor int) error {
-	if err := r.readLetters(r.ctx, reactor); err != nil {
+	if err := r.readLetters(reactor); err != nil {
 		return err
 	}
 	box := &r.mailboxes[reactor]
