@@ -37,8 +37,8 @@ type DeadLetter struct {
 	Time time.Time
 	// Version is the label from [WithVersion]: for the command, the module's digest.
 	Version string
-	// Event is as the handler got it. An undecodable one has only Subject, Data,
-	// Sequence and Time.
+	// Event is as the handler got it. An undecodable one has only Subject, Tenant,
+	// Data, Sequence and Time.
 	Event Event
 	// Header holds the headers of the event's message.
 	Header map[string][]string
@@ -88,13 +88,13 @@ func (s *Store) Redrive(ctx context.Context, reactor string, id uint64) error {
 	return s.letterError("redrive", reactor, id, err)
 }
 
-// PurgeDeadLetter removes a letter for good.
+// PurgeDeadLetter removes a letter for good, also one that cannot be read.
 func (s *Store) PurgeDeadLetter(ctx context.Context, reactor string, id uint64) error {
 	if err := s.requireScope(); err != nil {
 		return err
 	}
 	letter, err := s.readLetter(ctx, reactor, id)
-	if err == nil {
+	if err == nil || errors.Is(err, side.ErrDamaged) {
 		err = s.vault.Shelf(reactor).Discard(ctx, letter)
 	}
 	return s.letterError("purge", reactor, id, err)
@@ -116,6 +116,7 @@ func (s *Store) deadLetter(reactor string, letter *side.Letter) *DeadLetter {
 	ev, err := s.decode(reactor, letter.Message, letter.Sequence, letter.Stored)
 	if err != nil {
 		ev = &Event{Subject: letter.Message.Subject, Data: letter.Message.Data, Sequence: letter.Sequence, Time: letter.Stored}
+		ev.Tenant = s.layout.OwnerOf([]string{ev.Subject + "."}).Tenant
 	}
 	return &DeadLetter{
 		ID: letter.ID, Reactor: reactor, Cause: Cause(letter.Cause), Reason: letter.Reason, Fault: abi.Fault(letter.Fault),

@@ -245,12 +245,17 @@ func TestLettersStayWithTheirTenant(t *testing.T) {
 	t.Parallel()
 	r := newTenantRig(t)
 	acme, other := r.tenant("acme"), r.tenant("other")
-	acme.fill(2)
+	_, err := r.js.Publish(t.Context(), "$ES.orders.acme.short", nil)
+	r.must(err)
+	acme.fill(1)
 	acme.rejectAll(host.ReactorConfig{Name: "r"})
 	letters := r.letters("r")
+	if l := letters[0]; l.Cause != host.CauseUndecodable || l.Event.Tenant != "acme" {
+		t.Errorf("letter = %+v", l)
+	}
 	r.wantErr(r.store.Redrive(t.Context(), "r", letters[0].ID), host.ErrTenantRequired)
 	r.wantErr(other.store.PurgeDeadLetter(t.Context(), "r", letters[0].ID), host.ErrDeadLetterNotFound)
-	r.must(acme.store.Redrive(t.Context(), "r", letters[0].ID))
+	r.must(acme.store.Redrive(t.Context(), "r", letters[1].ID))
 
 	// The name passes to another tenant while a redrive waits.
 	r.must(acme.store.DeleteReactor(t.Context(), "r"))
@@ -283,5 +288,13 @@ func TestStoredLetterFormat(t *testing.T) {
 	got := fmt.Sprintln(l.Cause, l.Reason, l.Fault, l.Attempts, l.Time.Unix(), l.Version, l.Event.Sequence, l.Event.Time.Unix(), l.Event.Entity, l.Event.ID, string(l.Event.Data))
 	if want := "exhausted busy trap 3 1767323045 v1 7 1700000000 order.1 id hello\n"; got != want {
 		t.Errorf("read %swant %s", got, want)
+	}
+
+	r.must(r.kept().Purge(t.Context(), jetstream.WithPurgeSubject(shelf+"part.X.1")))
+	_, err := r.store.DeadLetter(t.Context(), "mail", l.ID)
+	wantText(t, err, "is damaged: its part 1 is gone")
+	r.must(r.store.PurgeDeadLetter(t.Context(), "mail", l.ID))
+	if left := r.letters("mail"); len(left) > 0 {
+		t.Errorf("left: %+v", left)
 	}
 }

@@ -277,3 +277,21 @@ func TestRefusedTenantLeavesTheReactorRunning(t *testing.T) {
 	s.succeed("publish", "--tenant", "acme", "--entity", "order.1", "--type", "order-placed")
 	p.await("ack", "entity", "order.1")
 }
+
+func TestWithdrawnGrantDoesNotWaitForAModuleThatLoads(t *testing.T) {
+	const granted = `allow_emit = ["order"]`
+	s := newSite(t, base+declare("mail", granted))
+	s.write("plugins/mail.wasm", s.guest("ack"))
+	p := s.start()
+	s.replace("plugins/mail.wasm", "broken")
+	p.await("change not applied")
+	s.replace("host.toml", base+declare("mail", granted, "kv = true"))
+	p.await("configuration reloaded")
+	s.publish("order.1")
+	p.await("ack")
+
+	s.replace("host.toml", base+declare("mail"))
+	p.await("reactor stopped", "reason", "grant was withdrawn")
+	s.replace("plugins/mail.wasm", s.guest("ack"))
+	p.awaitNth(2, "reactor started")
+}

@@ -17,6 +17,9 @@ import (
 	"github.com/rita-host/rita-host/host/internal/rita"
 )
 
+// ErrDamaged comes with a letter that is good only for [Shelf.Discard].
+var ErrDamaged = errors.New("damaged")
+
 // The causes of a letter.
 const (
 	Rejected    = "rejected"
@@ -138,13 +141,13 @@ func (s Shelf) Assemble(ctx context.Context, id uint64, body []byte) (*Letter, e
 	letter := &Letter{ID: id}
 	line, content, _ := bytes.Cut(body, []byte("\n"))
 	if err := json.Unmarshal(line, &letter.envelope); err != nil {
-		return nil, fmt.Errorf("record %d is damaged: %w", id, err)
+		return letter, fmt.Errorf("letter %d is %w: %w", id, ErrDamaged, err)
 	}
 	content = slices.Clone(content)
 	for n := 1; n <= letter.envelope.Parts; n++ {
 		part, err := s.get(ctx, letter.envelope.part(n))
 		if errors.Is(err, ErrMissing) {
-			return nil, s.explainMissingPart(ctx, id, n)
+			return letter, s.explainMissingPart(ctx, id, n)
 		}
 		if err != nil {
 			return nil, err
@@ -154,7 +157,7 @@ func (s Shelf) Assemble(ctx context.Context, id uint64, body []byte) (*Letter, e
 	var head headLine
 	line, data, _ := bytes.Cut(content, []byte("\n"))
 	if err := json.Unmarshal(line, &head); err != nil {
-		return nil, fmt.Errorf("record %d is damaged: %w", id, err)
+		return letter, fmt.Errorf("letter %d is %w: %w", id, ErrDamaged, err)
 	}
 	letter.Head, letter.Message = head.Head, rita.Message{Subject: string(head.Subject), Header: map[string][]string{}, Data: data}
 	for _, pair := range head.Header {
@@ -170,7 +173,7 @@ func (s Shelf) explainMissingPart(ctx context.Context, id uint64, n int) error {
 		return err
 	})
 	if err == nil {
-		return fmt.Errorf("record %d is damaged: its part %d is gone", id, n)
+		return fmt.Errorf("letter %d is %w: its part %d is gone", id, ErrDamaged, n)
 	}
 	return err
 }

@@ -99,6 +99,17 @@ func (g Grants) check(t *table, inDefaults bool) {
 	}
 }
 
+// Includes says that g still lists all that other grants.
+func (g Grants) Includes(other Grants) bool {
+	return includes(g.AllowHTTP, other.AllowHTTP) && includes(g.AllowEmit, other.AllowEmit) && includes(g.HTTPHeaders, other.HTTPHeaders) &&
+		includes(slices.Collect(maps.Keys(g.Secrets)), slices.Collect(maps.Keys(other.Secrets))) &&
+		(g.KV || !other.KV) && (g.AllowPrivateHTTP || !other.AllowPrivateHTTP)
+}
+
+func includes[T comparable](all, some []T) bool {
+	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
+}
+
 func (g Grants) withoutValues() plugin.Grants {
 	grants := plugin.Grants{AllowHTTP: g.AllowHTTP, AllowPrivateHTTP: g.AllowPrivateHTTP, Config: g.Config, AllowEmit: g.AllowEmit}
 	for _, h := range g.HTTPHeaders {

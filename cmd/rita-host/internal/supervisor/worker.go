@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/logging"
 	"github.com/rita-host/rita-host/host"
 )
@@ -34,8 +35,9 @@ type worker struct {
 	source    builder
 	loader    loader
 	durable   durable
-	serving   *module // nil while unbound
-	rateLimit float64 // of the last binding
+	serving   *module       // nil while unbound
+	rateLimit float64       // of the last binding
+	granted   config.Grants // to the serving module
 	trouble   logging.Once
 }
 
@@ -116,6 +118,11 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	}
 	if err == nil && working.Err() == nil {
 		err = w.serve(working, draining, want)
+	}
+	if err == nil {
+		w.granted = want.Grants
+	} else if w.serving != nil && working.Err() == nil && !want.Grants.Includes(w.granted) {
+		w.stop(draining, "a grant was withdrawn, and the new settings cannot be applied")
 	}
 	if working.Err() == nil && w.trouble.IsNew(err) {
 		w.report(err)
