@@ -35,7 +35,8 @@ type Event struct {
 	// Attempt counts this reactor's tries at the event, from 1.
 	Attempt int
 	// Redelivered says that the event was handed out before, so its side
-	// effect may already have happened.
+	// effect may already have happened. It is a hint: after a server crash a
+	// duplicate can come without it.
 	Redelivered bool
 	// Redriven says that an operator sent the event back from the dead letters.
 	// It then stands outside stream order, and is Redelivered too.

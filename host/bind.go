@@ -125,6 +125,7 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 		Decode: func(msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
 			return r.store.decode(r.name, msg, sequence, stored)
 		},
+		RedriveExcuses: r.redriveExcuses,
 		Handler:        handler,
 		Version:        options.version,
 		PerSecond:      options.perSecond,

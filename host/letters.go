@@ -19,6 +19,9 @@ const (
 	CauseRejected    Cause = side.Rejected    // the handler Termed it
 	CauseExhausted   Cause = side.Exhausted   // it ran out of attempts
 	CauseUndecodable Cause = side.Undecodable // it could not be given to the handler
+	// CauseDamaged is a letter that something else has cut or altered. It has only
+	// ID, Reactor and Reason, and can only be purged.
+	CauseDamaged Cause = "damaged"
 )
 
 // DeadLetter is an event that a reactor has given up, kept whole.
@@ -47,12 +50,14 @@ type DeadLetter struct {
 // DeadLetters gives a reactor's letters with an ID above after, oldest first, in
 // bounded memory. It leaves out those stored after its start. Letters outlive
 // their reactor, and a tenant scope sees only its own.
-//
-// After an error about one damaged letter, the others follow.
 func (s *Store) DeadLetters(ctx context.Context, reactor string, after uint64) iter.Seq2[*DeadLetter, error] {
 	return func(yield func(*DeadLetter, error) bool) {
 		for letter, err := range s.vault.Shelf(reactor).Letters(ctx, after) {
 			switch {
+			case errors.Is(err, side.ErrDamaged):
+				if !yield(damagedLetter(reactor, letter.ID, err), nil) {
+					return
+				}
 			case err != nil && !yield(nil, s.reactorError("list the dead letters of", reactor, err)):
 				return
 			case err == nil && s.layout.Sees(letter.Message.Subject) && !yield(s.deadLetter(reactor, letter), nil):
@@ -65,6 +70,9 @@ func (s *Store) DeadLetters(ctx context.Context, reactor string, after uint64) i
 // DeadLetter reads one letter, or returns [ErrDeadLetterNotFound].
 func (s *Store) DeadLetter(ctx context.Context, reactor string, id uint64) (*DeadLetter, error) {
 	letter, err := s.readLetter(ctx, reactor, id)
+	if errors.Is(err, side.ErrDamaged) {
+		return damagedLetter(reactor, id, err), nil
+	}
 	if err != nil {
 		return nil, s.letterError("read", reactor, id, err)
 	}
@@ -110,6 +118,10 @@ func (s *Store) readLetter(ctx context.Context, reactor string, id uint64) (*sid
 
 func (s *Store) letterError(verb, reactor string, id uint64, err error) error {
 	return s.reactorError(fmt.Sprintf("%s dead letter %d of", verb, id), reactor, err)
+}
+
+func damagedLetter(reactor string, id uint64, why error) *DeadLetter {
+	return &DeadLetter{ID: id, Reactor: reactor, Cause: CauseDamaged, Reason: why.Error()}
 }
 
 func (s *Store) deadLetter(reactor string, letter *side.Letter) *DeadLetter {

@@ -257,8 +257,8 @@ func TestLettersStayWithTheirTenant(t *testing.T) {
 	r.wantErr(other.store.PurgeDeadLetter(t.Context(), "r", letters[0].ID), host.ErrDeadLetterNotFound)
 	r.must(acme.store.Redrive(t.Context(), "r", letters[1].ID))
 
-	// The name passes to another tenant while a redrive waits.
-	r.must(acme.store.DeleteReactor(t.Context(), "r"))
+	// The name passes to another tenant, by another tool, while a redrive waits.
+	r.must(r.js.DeleteConsumer(t.Context(), stream, "r"))
 	heir := other.create(host.ReactorConfig{Name: "r"})
 	rec := r.record(heir, nil)
 	r.awaitRedrives(heir)
@@ -291,8 +291,10 @@ func TestStoredLetterFormat(t *testing.T) {
 	}
 
 	r.must(r.kept().Purge(t.Context(), jetstream.WithPurgeSubject(shelf+"part.X.1")))
-	_, err := r.store.DeadLetter(t.Context(), "mail", l.ID)
-	wantText(t, err, "is damaged: its part 1 is gone")
+	if damaged := r.onlyLetter("mail"); damaged.ID != l.ID || damaged.Cause != host.CauseDamaged {
+		t.Errorf("letter = %+v", damaged)
+	}
+	wantText(t, r.store.Redrive(t.Context(), "mail", l.ID), "is damaged: its part 1 is gone")
 	r.must(r.store.PurgeDeadLetter(t.Context(), "mail", l.ID))
 	if left := r.letters("mail"); len(left) > 0 {
 		t.Errorf("left: %+v", left)

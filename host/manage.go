@@ -70,7 +70,7 @@ func (s *Store) ListReactors(ctx context.Context) ([]*ReactorInfo, error) {
 }
 
 // DeleteReactor removes a reactor's durable, and with it its progress. Its dead
-// letters, redrives and state stay.
+// letters and state stay, and redrives that have not run become letters again.
 func (s *Store) DeleteReactor(ctx context.Context, name string) error {
 	if err := s.requireScope(); err != nil {
 		return err

@@ -131,3 +131,15 @@ func TestUpdateMovesAServerSideLimitIntoTheHost(t *testing.T) {
 		t.Errorf("the limit is %d on the server and %d in the host", onServer, inHost)
 	}
 }
+
+func TestRemovalBySubjectIsReported(t *testing.T) {
+	t.Parallel()
+	r, err := newRig(t).plain(jetstream.StreamConfig{MaxMsgsPerSubject: 1}, 0)
+	r.must(err)
+	r.publish("orders.a", "orders.b", "orders.c")
+	reactor := r.create(host.ReactorConfig{Name: "r"})
+	r.awaitCalls(r.record(reactor, nil), 3)
+	r.unbind(reactor)
+	r.publish("orders.d", "orders.d")
+	r.awaitProblem(reactor, "may have removed unhandled events: 1 or more")
+}

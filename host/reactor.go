@@ -15,8 +15,8 @@ import (
 type Reactor struct {
 	store *Store
 	name  string
-	// excuses passes from binding to binding; only the current one uses it.
-	excuses pull.Excuses
+	// These pass from binding to binding; only the current one uses them.
+	excuses, redriveExcuses pull.Excuses
 	// turn is held during Bind, and by Unbind to see Bind's result.
 	turn chan struct{}
 
@@ -25,7 +25,7 @@ type Reactor struct {
 }
 
 func newReactor(store *Store, name string) *Reactor {
-	return &Reactor{store: store, name: name, excuses: pull.Excuses{}, turn: make(chan struct{}, 1)}
+	return &Reactor{store: store, name: name, excuses: pull.Excuses{}, redriveExcuses: pull.Excuses{}, turn: make(chan struct{}, 1)}
 }
 
 // ReactorInfo is a reactor's config and progress on the server.

@@ -1,8 +1,12 @@
 package host_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -81,5 +85,35 @@ func TestOrderHoldsWhenTheServerForgetsAnAckDuringATakeover(t *testing.T) {
 			}
 			break
 		}
+	}
+}
+
+func TestReplayRepeatsTheRunningEventAndForgetsFailures(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fillEntities(3, 3)
+	reactor := r.create(host.ReactorConfig{Name: "r", MaxAckPending: 8, Order: host.OrderEntity, BackOff: []time.Duration{time.Hour}})
+	replayed := make(gate)
+	var failed atomic.Bool
+	rec := r.record(reactor, func(ctx context.Context, ev *host.Event) error {
+		if ev.Sequence == 2 && !failed.Swap(true) {
+			return errBusy
+		}
+		if ev.Sequence == 3 {
+			return replayed.wait(ctx, ev)
+		}
+		return nil
+	})
+	r.awaitCalls(rec, 3)
+	r.awaitProblem(reactor, "held up by event 2")
+	r.must(r.store.ReplayReactor(t.Context(), "r", host.Position{}))
+	r.eventually("the running event is delivered anew", func() bool { return r.durable("r").Delivered.Stream == 3 })
+	r.status(reactor) // its answer follows that delivery
+	close(replayed)
+	r.awaitCalls(rec, 6)
+	r.awaitSettled(reactor)
+	again := strings.Fields(rec.history())[3:]
+	if slices.Sort(again); !slices.Equal(again, []string{"1#1", "2#1", "3#1"}) {
+		t.Errorf("calls = %s", rec.history())
 	}
 }

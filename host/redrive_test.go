@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rita-host/rita-host/host"
 )
@@ -123,5 +124,64 @@ func TestListingPagesAndEndsWhereItBegan(t *testing.T) {
 	r.awaitRedrives(reactor)
 	if letters := r.status(reactor).DeadLetters; n != 589 || letters != 599 {
 		t.Errorf("listed %d, and %d are left", n, letters)
+	}
+}
+
+func (r *rig) redriveAll(reactor string) {
+	r.Helper()
+	for _, letter := range r.letters(reactor) {
+		r.must(r.store.Redrive(r.Context(), reactor, letter.ID))
+	}
+}
+
+func TestDeletionTurnsRedrivesBackIntoLetters(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(3)
+	r.rejectAll(host.ReactorConfig{Name: "r"})
+	r.redriveAll("r")
+	r.must(r.store.DeleteReactor(t.Context(), "r"))
+	if status := r.status(r.create(host.ReactorConfig{Name: "r"})); status.Redrives != 0 || status.DeadLetters != 3 {
+		t.Errorf("status = %+v", status)
+	}
+}
+
+func TestFailingRedriveShowsInStatus(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(1)
+	reactor := r.rejectAll(host.ReactorConfig{Name: "r", BackOff: []time.Duration{time.Hour}})
+	r.redriveAll("r")
+	r.bind(reactor, always(errBusy))
+	r.awaitProblem(reactor, "failed attempt 1")
+}
+
+func TestRestartsUnderARateLimitUseUpNoAttempt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(3)
+	r.create(host.ReactorConfig{Name: "r", MaxAckPending: 8})
+	rec := &recorder{}
+	for n := 1; n <= 3; n++ {
+		reactor := r.get("r")
+		r.bind(reactor, rec.handle, host.WithRateLimit(1.0/3600))
+		r.awaitCalls(rec, n)
+		r.status(reactor) // time enough to fetch another
+		r.unbind(reactor)
+	}
+	r.wantHistory(rec, "1#1 2#1 3#1")
+}
+
+func TestReplacedLetterLeavesNoParts(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	_, err := r.store.Append(t.Context(), &host.Event{Entity: "order.1", Type: "placed", Data: make([]byte, 200<<10)})
+	r.must(err)
+	r.rejectAll(host.ReactorConfig{Name: "r"})
+	r.must(r.store.ReplayReactor(t.Context(), "r", host.Position{}))
+	r.rejectAll(host.ReactorConfig{Name: "r"})
+	r.must(r.store.PurgeDeadLetter(t.Context(), "r", r.onlyLetter("r").ID))
+	if left := r.kept().CachedInfo().State.Msgs; left != 0 {
+		t.Errorf("%d records are left", left)
 	}
 }

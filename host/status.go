@@ -91,7 +91,7 @@ func (s *ReactorStatus) addBindings(bindings []dispatch.Status) {
 		for _, problem := range b.Problems {
 			s.Problems = append(s.Problems, b.Host+": "+problem)
 		}
-		if s.Retrying > 0 && b.LastFailure != "" {
+		if (s.Retrying > 0 || s.Redrives > 0 && b.RedriveFailed) && b.LastFailure != "" {
 			s.Problems = append(s.Problems, b.Host+": "+b.LastFailure)
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durab
 	if err != nil {
 		return err
 	}
-	if warning := dispatch.CheckRetention(stream.CachedInfo(), dispatch.Floor(durable)); warning != nil {
+	if warning := dispatch.CheckRetention(ctx, stream, dispatch.Floor(durable)); warning != nil {
 		status.Problems = append(status.Problems, warning.Error())
 	}
 	return nil

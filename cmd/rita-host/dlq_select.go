@@ -95,8 +95,8 @@ func parseCount(s string) (int, error) {
 }
 
 func parseCause(s string) (host.Cause, error) {
-	if !slices.Contains([]host.Cause{host.CauseRejected, host.CauseExhausted, host.CauseUndecodable}, host.Cause(s)) {
-		return "", errors.New("write rejected, exhausted or undecodable")
+	if !slices.Contains([]host.Cause{host.CauseRejected, host.CauseExhausted, host.CauseUndecodable, host.CauseDamaged}, host.Cause(s)) {
+		return "", errors.New("write rejected, exhausted, undecodable or damaged")
 	}
 	return host.Cause(s), nil
 }

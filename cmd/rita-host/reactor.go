@@ -11,6 +11,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/operate"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/report"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -159,8 +160,11 @@ func (o *operator) deleteReactor(ctx context.Context, target *operate.Target) er
 	if err != nil {
 		return err
 	}
-	result := deletion{r.Name, r.Store.Name, r.Status.Pending + uint64(r.Status.Unacknowledged), r.Status.DeadLetters}
+	result := deletion{r.Name, r.Store.Name, r.Status.Pending + uint64(r.Status.Unacknowledged), r.Status.DeadLetters + r.Status.Redrives}
 	effect := fmt.Sprintf("delete %q and its progress, with %s unfinished", r.Name, countEvents(result.Unfinished))
+	if r.Status.Redrives > 0 {
+		effect += fmt.Sprintf(", turn %s back into dead letters", text.Count(int(r.Status.Redrives), "waiting redrive"))
+	}
 	if len(r.Status.Bindings) > 0 {
 		effect += ", and stop it on every host"
 	}

@@ -49,6 +49,7 @@ type attempt struct {
 	outcome           settle.Outcome
 	stack             []byte
 	letter            uint64
+	throttled         bool
 }
 
 func attemptAt(handling, taking context.Context, d *pull.Delivery) attempt {
@@ -82,7 +83,6 @@ func (b *Binding) process(j job) {
 		j.route.end(a, settle.Decision{Action: settle.HandBack})
 		return
 	}
-	defer b.throttle.leave()
 
 	// A crash raises the count of events that only waited, so one past the limit
 	// still runs. The mark tells whether such a run is what kills the host.
@@ -126,6 +126,8 @@ func (b *Binding) run(via route, a *attempt, ev *abi.Event) {
 }
 
 func (b *Binding) settle(via route, a *attempt) {
+	// Before the answer, which makes the source look at its ceiling.
+	b.throttle.leave(a)
 	decision := b.cfg.Policy.Decide(a.number, a.outcome)
 	if decision.KeepLetter && !b.bury(a, decision) {
 		decision = settle.Decision{Action: settle.HandBack}

@@ -34,6 +34,8 @@ type Config struct {
 	Lane func(rita.Message) string
 
 	Shelf side.Shelf
+	// RedriveExcuses is to redrives what Source.Excuses is to other events.
+	RedriveExcuses pull.Excuses
 	// KeepLettersFor is 0 for ever.
 	KeepLettersFor time.Duration
 	// MaySee is false for an event of a tenant that is not the durable's.

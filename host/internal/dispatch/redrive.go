@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rita-host/rita-host/host/internal/pull"
@@ -24,10 +25,12 @@ const (
 type redrives struct {
 	*Binding
 	handling, taking context.Context
+	// paused has the prefetched ones handed back.
+	paused atomic.Bool
 }
 
 func (b *Binding) runRedrives(handling, taking context.Context) {
-	r := &redrives{b, handling, taking}
+	r := &redrives{Binding: b, handling: handling, taking: taking}
 	defer b.clearTrouble(redriving)
 	for {
 		wait := redriveIdlePoll
@@ -69,16 +72,17 @@ func (r *redrives) work() error {
 	}
 	taking, stop := context.WithCancel(r.taking)
 	defer stop()
-	run := &redrives{r.Binding, r.handling, taking}
-	cfg.Excuses, cfg.LongestPull, cfg.Ceiling = pull.Excuses{}, redrivePullLife, r.throttle.ceiling()
+	run := &redrives{Binding: r.Binding, handling: r.handling, taking: taking}
+	cfg.Excuses, cfg.LongestPull, cfg.Ceiling = r.cfg.RedriveExcuses, redrivePullLife, r.throttle.ceiling()
 	cfg.Deliver = func(d *pull.Delivery) { r.workers.submit(job{d, run}) }
 	source, err := pull.Start(taking, cfg)
 	if err != nil {
 		return err
 	}
 	r.clearTrouble(redriving)
-	for pause(taking, redriveBusyPoll, nil) && !errors.Is(source.Err(), pull.ErrDeleted) {
+	for pause(taking, redriveBusyPoll, r.redriveNudges) && !errors.Is(source.Err(), pull.ErrDeleted) {
 		if wanted, err := r.wanted(); err == nil && !wanted {
+			run.paused.Store(true)
 			break
 		}
 	}
@@ -88,7 +92,7 @@ func (r *redrives) work() error {
 }
 
 func (r *redrives) begin(d *pull.Delivery) (attempt, bool) {
-	if r.handling.Err() != nil || d.Orphaned() {
+	if r.handling.Err() != nil || r.paused.Load() || d.Orphaned() {
 		d.HandBack()
 		return attempt{}, false
 	}

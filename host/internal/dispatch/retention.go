@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/side"
 )
 
 const retentionPoll = 5 * time.Second
@@ -29,13 +31,27 @@ func firstFloor(durable *jetstream.ConsumerInfo) uint64 {
 
 // CheckRetention warns when a stream has fewer events past floor than it was
 // given. The server cannot say whether the reactor's filters matched them.
-func CheckRetention(stream *jetstream.StreamInfo, floor uint64) error {
-	state := stream.State
-	if !hasLimits(&stream.Config) || state.LastSeq <= floor || state.LastSeq-floor <= state.Msgs {
+func CheckRetention(ctx context.Context, stream jetstream.Stream, floor uint64) error {
+	cfg, state := stream.CachedInfo().Config, stream.CachedInfo().State
+	if !hasLimits(&cfg) || state.LastSeq <= floor {
+		return nil
+	}
+	left := state.Msgs
+	if state.NumDeleted > 0 && state.FirstSeq <= floor {
+		// Limits per subject or message leave holes. With no count, only Msgs is known.
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		from := jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: floor + 1}
+		_ = side.Peek(ctx, stream, from, func(c jetstream.Consumer) error {
+			left = c.CachedInfo().NumPending
+			return nil
+		})
+	}
+	if state.LastSeq-floor <= left {
 		return nil
 	}
 	return fmt.Errorf("the retention of stream %s may have removed unhandled events: %d or more of those after sequence %d are gone; raise the stream's limits, or let the reactor keep up",
-		stream.Config.Name, state.LastSeq-floor-state.Msgs, floor)
+		cfg.Name, state.LastSeq-floor-left, floor)
 }
 
 func hasLimits(cfg *jetstream.StreamConfig) bool {
@@ -46,14 +62,16 @@ func hasLimits(cfg *jetstream.StreamConfig) bool {
 // watchRetention compares each look at the stream with the durable's floor at the
 // look before, because the server moves a durable past removed events in silence.
 func (b *Binding) watchRetention() {
-	floor := Floor(b.cfg.Source.Durable)
+	before, lookedAt := b.cfg.Source.Durable, time.Now()
+	floor := Floor(before)
 	for wait := time.Duration(0); pause(b.taking, wait, nil); {
 		wait = retentionPoll
 		stream, err := b.readStream()
 		if err != nil {
 			continue
 		}
-		if !hasLimits(&stream.Config) {
+		info := stream.CachedInfo()
+		if !hasLimits(&info.Config) {
 			wait = 12 * retentionPoll // limits can be added
 			continue
 		}
@@ -63,10 +81,15 @@ func (b *Binding) watchRetention() {
 		}
 		// An interest stream also drops what no durable wants.
 		caughtUp := durable.NumPending == 0 && durable.NumAckPending == 0
-		if stream.Config.Retention == jetstream.InterestPolicy {
+		byInterest := info.Config.Retention == jetstream.InterestPolicy
+		// Each event that the durable has passed was delivered, and none failed.
+		delivered := durable.Delivered.Consumer + uint64(before.NumAckPending)
+		sawAll := delivered+floor >= before.Delivered.Consumer+Floor(durable)+uint64(durable.NumAckPending) && !b.state.failedSince(lookedAt)
+		if byInterest || sawAll {
 			floor = max(floor, Floor(durable))
 		}
-		if warning := CheckRetention(stream, floor); warning != nil && (!caughtUp || stream.Config.Retention != jetstream.InterestPolicy) {
+		before, lookedAt = durable, time.Now()
+		if warning := CheckRetention(b.taking, stream, floor); warning != nil && (!caughtUp || !byInterest) {
 			b.cfg.Source.Logger.Error("events may be lost", "error", warning)
 			b.state.mu.Lock()
 			b.state.warning = warning
@@ -74,17 +97,13 @@ func (b *Binding) watchRetention() {
 			return
 		}
 		if floor = Floor(durable); caughtUp {
-			floor = max(floor, stream.State.LastSeq)
+			floor = max(floor, info.State.LastSeq)
 		}
 	}
 }
 
-func (b *Binding) readStream() (*jetstream.StreamInfo, error) {
+func (b *Binding) readStream() (jetstream.Stream, error) {
 	ctx, cancel := context.WithTimeout(b.taking, requestTimeout)
 	defer cancel()
-	stream, err := b.cfg.Source.JetStream.Stream(ctx, b.cfg.Source.Durable.Stream)
-	if err != nil {
-		return nil, err
-	}
-	return stream.CachedInfo(), nil
+	return b.cfg.Source.JetStream.Stream(ctx, b.cfg.Source.Durable.Stream)
 }

@@ -29,6 +29,8 @@ type Status struct {
 	Problems []string `json:"problems,omitempty"`
 	// LastFailure describes the latest attempt that ended in a retry.
 	LastFailure string `json:"last_failure,omitempty"`
+	// RedriveFailed says that it was an attempt at a redrive.
+	RedriveFailed bool `json:"redrive_failed,omitempty"`
 }
 
 func (s *Status) addf(format string, args ...any) {
@@ -66,6 +68,7 @@ type failure struct {
 	attempt        int
 	entity, reason string
 	at             time.Time
+	redriven       bool
 }
 
 func (s *state) follow(source *pull.Source, stint *stint) {
@@ -99,7 +102,13 @@ func (s *state) ended() error {
 func (s *state) noteFailure(a *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lastFailure = failure{a.sequence, a.number, a.entity, a.outcome.Reason, time.Now()}
+	s.lastFailure = failure{a.sequence, a.number, a.entity, a.outcome.Reason, time.Now(), a.redrive != nil}
+}
+
+func (s *state) failedSince(at time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lastFailure.at.After(at)
 }
 
 func (b *Binding) endForGood(err error) {
@@ -174,7 +183,7 @@ func (b *Binding) status() Status {
 	if stint != nil {
 		stint.report(&status)
 	}
-	if last.attempt > 0 {
+	if status.RedriveFailed = last.redriven; last.attempt > 0 {
 		status.LastFailure = fmt.Sprintf("event %d of %.200q failed attempt %d, %v ago: %.1000s",
 			last.sequence, last.entity, last.attempt, time.Since(last.at).Round(time.Second), last.reason)
 	}

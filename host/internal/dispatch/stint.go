@@ -79,6 +79,10 @@ func (s *stint) run(taking context.Context, durable *jetstream.ConsumerInfo) err
 	defer context.AfterFunc(taking, stopPulling)()
 	cfg := s.cfg.Source
 	cfg.Durable, cfg.Excuses, cfg.Deliver = durable, pull.Excuses{}, s.deliver
+	cfg.Rewound = func(sequence uint64) {
+		s.tenure.setFailing(sequence, side.Failing{})
+		s.halt()
+	}
 	cfg.Workers = max(s.cfg.Source.Durable.Config.MaxAckPending, durable.NumAckPending)
 	source, err := pull.Start(pulling, cfg)
 	if err != nil {
@@ -144,6 +148,9 @@ func (s *stint) isCatchingUp() bool {
 func (s *stint) deliver(d *pull.Delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !d.Redelivered {
+		s.tenure.setFailing(d.Sequence, side.Failing{}) // left from before a replay
+	}
 	// A delivery that went elsewhere or got lost may be older than this one.
 	if d.AfterGap {
 		s.halt()
@@ -153,9 +160,7 @@ func (s *stint) deliver(d *pull.Delivery) {
 		return
 	}
 	job := order.Job[*pull.Delivery]{Sequence: d.Sequence, Key: s.cfg.Lane(messageOf(d)), Value: d}
-	if !d.Redelivered {
-		s.tenure.setFailing(d.Sequence, side.Failing{}) // left from before a replay
-	} else if f := s.tenure.failingOf(d.Sequence); f.Attempts > 0 {
+	if f := s.tenure.failingOf(d.Sequence); f.Attempts > 0 {
 		job.NotBefore = time.UnixMilli(f.RetryAt)
 	}
 	s.scheduler.Add(job)
@@ -224,7 +229,7 @@ func (s *stint) report(status *Status) {
 		return
 	}
 	if owed := s.scheduler.Owed(); owed > 0 {
-		status.addf("waiting for %d older events that were with another host; they come within ack_wait", owed)
+		status.addf("waiting for %d older events that were with another host, which come within ack_wait, or that began a retry delay before order was set", owed)
 	}
 	blockers := s.scheduler.Blockers()
 	status.Retrying = len(blockers)

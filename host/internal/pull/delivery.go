@@ -44,6 +44,8 @@ type Delivery struct {
 	receipt receipt
 	// aged says that a keep-alive round has passed since it arrived.
 	aged bool
+	// rewound says that a replay wants it again, whatever comes of this run.
+	rewound bool
 }
 
 // receive books a message, and returns it unless it is already held.
@@ -74,7 +76,11 @@ func (s *Source) receive(msg *nats.Msg, now time.Time) *Delivery {
 	}
 	if held := s.held[r.sequence]; held != nil {
 		held.receipt = r
-		s.Excuses.add(r.sequence)
+		if r.count > 1 {
+			s.Excuses.add(r.sequence)
+		} else if held.rewound = true; s.Rewound != nil {
+			s.Rewound(r.sequence)
+		}
 		return nil
 	}
 	d := &Delivery{
@@ -126,17 +132,19 @@ func (d *Delivery) Orphaned() bool {
 }
 
 // Ack ends the message as handled.
-func (d *Delivery) Ack() { d.release(forgetExcuses).send(answerAck) }
+func (d *Delivery) Ack() { d.release(forgetExcuses).finish(answerAck) }
 
 // Term gives the message up. The server puts the reason into an advisory.
 func (d *Delivery) Term(reason string) {
-	d.release(forgetExcuses).send(fmt.Appendf(nil, "+TERM %.1000s", reason))
+	d.release(forgetExcuses).finish(fmt.Appendf(nil, "+TERM %.1000s", reason))
 }
 
 // Nak has the message delivered again after the delay.
 func (d *Delivery) Nak(delay time.Duration) {
 	// Only a Nak with a delay outlives the server, which may stop after a drain.
-	if a := d.release(keepExcuses); delay > 0 || a.draining {
+	if a := d.release(keepExcuses); a.rewound {
+		a.nakAfter(0)
+	} else if delay > 0 || a.draining {
 		a.nakAfter(delay)
 	} else {
 		a.send(answerNak)
@@ -172,6 +180,7 @@ type answer struct {
 	// orphaned holds it back: after a deletion its subject may be a new durable's.
 	orphaned bool
 	draining bool
+	rewound  bool
 }
 
 // release ends the keep-alive. The answer is sent outside the lock, because
@@ -180,6 +189,9 @@ func (d *Delivery) release(book func(Excuses, uint64)) answer {
 	s, now := d.source, d.source.now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if d.rewound {
+		book = Excuses.add
+	}
 	book(s.Excuses, d.Sequence)
 	delete(s.held, d.Sequence)
 	s.answering.Add(1)
@@ -189,7 +201,15 @@ func (d *Delivery) release(book func(Excuses, uint64)) answer {
 	if s.draining && len(s.held) == 0 {
 		s.poke()
 	}
-	return answer{s, d.receipt, s.doubt.fatal != nil, s.draining}
+	return answer{s, d.receipt, s.doubt.fatal != nil, s.draining, d.rewound}
+}
+
+func (a answer) finish(body []byte) {
+	if a.rewound {
+		a.nakAfter(0)
+	} else {
+		a.send(body)
+	}
 }
 
 func (a answer) nakAfter(delay time.Duration) {

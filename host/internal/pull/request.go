@@ -14,6 +14,8 @@ const (
 	// drain. Pulls end on multiples of it, so idle sources wake together.
 	pullPeriod   = 750 * time.Millisecond
 	shortestPull = 100 * time.Millisecond
+	// ceilingPoll is how soon a ceiling that rises with time is noticed.
+	ceilingPoll = 200 * time.Millisecond
 	// lostAfter is the silence past its end after which a pull counts as lost.
 	lostAfter = 2 * time.Second
 )
@@ -158,8 +160,11 @@ func (s *Source) dropLostPulls(now time.Time) {
 // scheduleReview sets the timer for the next moment at which silence matters.
 func (s *Source) scheduleReview(now time.Time) {
 	next := time.Hour
+	if s.Ceiling != nil {
+		next = ceilingPoll
+	}
 	if s.doubt.open && !s.draining {
-		next = s.doubt.checkAt.Sub(now)
+		next = min(next, s.doubt.checkAt.Sub(now))
 	}
 	for i := range s.slots {
 		if sl := &s.slots[i]; sl.owed > 0 {

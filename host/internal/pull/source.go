@@ -45,6 +45,9 @@ type Config struct {
 	Excuses Excuses
 	// Deliver takes each message and must not block. Each needs one answer.
 	Deliver func(*Delivery)
+	// Rewound, if set, is told of a held message that the server has delivered as
+	// new. It must not call the source.
+	Rewound func(sequence uint64)
 	Logger  *slog.Logger
 }
 

@@ -81,7 +81,18 @@ func eventKey(sequence uint64, stored time.Time) string {
 
 // Bury stores a dead letter and returns its ID. A keepFor of 0 is for ever.
 func (s Shelf) Bury(ctx context.Context, letter *Letter, keepFor time.Duration) (uint64, error) {
-	return s.write(ctx, kindDead+"."+eventKey(letter.Sequence, letter.Stored), letter, keepFor)
+	name := kindDead + "." + eventKey(letter.Sequence, letter.Stored)
+	// The server drops a letter that is replaced, but not its parts.
+	var replaced envelope
+	if old, err := s.get(ctx, name); err == nil {
+		line, _, _ := bytes.Cut(old.Data, []byte("\n"))
+		_ = json.Unmarshal(line, &replaced) // a damaged one names no parts
+	}
+	id, err := s.write(ctx, name, letter, keepFor)
+	if err == nil {
+		_ = s.dropParts(ctx, replaced) // they only take room
+	}
+	return id, err
 }
 
 func (s Shelf) write(ctx context.Context, name string, letter *Letter, keepFor time.Duration, opts ...jetstream.PublishOpt) (uint64, error) {

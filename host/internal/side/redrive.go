@@ -59,13 +59,33 @@ func (s Shelf) RedriveDurable(ctx context.Context, like *jetstream.ConsumerConfi
 	return info, err
 }
 
-// Retire removes what only a living reactor needs. Letters and redrives stay.
+// Retire removes what only a living reactor needs. Redrives become letters again,
+// or they would run in whichever reactor next has the name.
 func (s Shelf) Retire(ctx context.Context) error {
 	err := s.vault.use(ctx, false, func(ctx context.Context, stream jetstream.Stream) error {
 		return stream.DeleteConsumer(ctx, s.id)
 	})
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return nil
+	if unlessMissing(err) != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return err
 	}
-	return unlessMissing(err)
+	for r, err := range s.scan(ctx, kindRedrive, 0) {
+		if err == nil {
+			err = s.takeBack(ctx, r)
+		}
+		if unlessMissing(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Shelf) takeBack(ctx context.Context, redrive record) error {
+	letter, err := s.Assemble(ctx, redrive.sequence, redrive.body)
+	if err == nil {
+		_, err = s.Bury(ctx, letter, 0)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Discard(ctx, letter)
 }

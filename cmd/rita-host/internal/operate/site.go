@@ -3,6 +3,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -210,9 +211,9 @@ func (s *Site) listStore(ctx context.Context, store config.Store) (targets []*Ta
 // Scope gives the store as the reactor's tenant sees it.
 func (t *Target) Scope() (*host.Store, error) { return t.ScopeOf(t.tenant()) }
 
-// ScopeOf gives the store as a tenant sees it, and for "" the whole store.
+// ScopeOf gives the store as a tenant sees it, and for "" as the reactor's does.
 func (t *Target) ScopeOf(tenant string) (*host.Store, error) {
-	if tenant == "" {
+	if tenant = cmp.Or(tenant, t.tenant()); tenant == "" {
 		return t.Events, nil
 	}
 	return t.Events.Tenant(tenant)
