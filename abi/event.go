@@ -115,9 +115,14 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 // ParseFrame fills an empty event from a frame. Data points into frame, and
 // Time is in UTC.
 func (e *Event) ParseFrame(frame []byte) error {
-	// This is most of what a Go guest spends on an event, and there calls and
-	// allocations are slow. So it is one loop, and the texts share one string.
-	texts := string(frame[:offsetOf(frame, tagEventData)])
+	return e.ParseFrameSharing(frame, string(frame[:offsetOf(frame, tagEventData)]))
+}
+
+// ParseFrameSharing is [Event.ParseFrame] for an SDK that has the frame, or its
+// start, as a string too. The event's texts become parts of that string.
+func (e *Event) ParseFrameSharing(frame []byte, texts string) error {
+	// This is most of what a Go guest spends on an event, and there calls are
+	// slow. So it is one loop.
 	var seconds, nanos uint64
 	for end := 0; end < len(frame); {
 		tag, start := frame[end], end+fieldHeaderSize

@@ -35,6 +35,7 @@ type bindOptions struct {
 	version     string
 	concurrency int
 	perSecond   float64
+	lent        bool
 }
 
 // WithVersion names the handler's version in dead letters, status and the log,
@@ -54,6 +55,13 @@ func WithConcurrency(n int) BindOption {
 // limit.
 func WithRateLimit(perSecond float64) BindOption {
 	return func(o *bindOptions) { o.perSecond = perSecond }
+}
+
+// WithLentEvents promises that the handler neither changes its event nor keeps any
+// of it but strings, which holds for a plugin's Handle. The binding then saves a
+// copy and uses the memory again.
+func WithLentEvents() BindOption {
+	return func(o *bindOptions) { o.lent = true }
 }
 
 func (o bindOptions) workers(cfg ReactorConfig) int {
@@ -122,10 +130,11 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 			MaxAttempts: cfg.MaxDeliver, BackOff: cfg.BackOff,
 			KeepRejected: cfg.DeadLetters == KeepAll, KeepExhausted: cfg.DeadLetters != KeepNone,
 		},
-		Decode: func(msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
-			return r.store.decode(r.name, msg, sequence, stored)
+		Decode: func(ev *Event, msg rita.Message, sequence uint64, stored time.Time) error {
+			return r.store.decode(ev, r.name, msg, sequence, stored)
 		},
 		RedriveExcuses: r.redriveExcuses,
+		Lend:           options.lent,
 		Handler:        handler,
 		Version:        options.version,
 		PerSecond:      options.perSecond,
@@ -157,8 +166,8 @@ func (s *Store) laneOf(order Order) func(rita.Message) string {
 	return nil
 }
 
-func (s *Store) decode(reactor string, msg rita.Message, sequence uint64, stored time.Time) (*Event, error) {
-	ev, err := s.layout.Decode(msg, sequence, stored)
+func (s *Store) decode(ev *Event, reactor string, msg rita.Message, sequence uint64, stored time.Time) error {
+	err := s.layout.Decode(ev, msg, sequence, stored)
 	switch {
 	case err != nil:
 	case s.layout.Plain != "":
@@ -168,7 +177,7 @@ func (s *Store) decode(reactor string, msg rita.Message, sequence uint64, stored
 		// publisher gave them one ID.
 		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID)
 	}
-	return ev, err
+	return err
 }
 
 // takeTurn prefers a free turn to an ended ctx.

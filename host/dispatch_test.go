@@ -228,3 +228,24 @@ func TestDurableWithLimitsOnPulls(t *testing.T) {
 	r.awaitSettled(reactor)
 	r.wantEachOnce(100, rec)
 }
+
+func TestLentEventsCarryNothingOver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, meta := range []map[string]string{{"a": "1"}, {"b": "2"}, nil} {
+		_, err := r.store.Append(t.Context(), &host.Event{Entity: "order.1", Type: "placed", Meta: meta})
+		r.must(err)
+	}
+	_, err := r.js.Publish(t.Context(), "$ES.orders.order.2.bare", nil)
+	r.must(err)
+	reactor, seen := r.create(host.ReactorConfig{Name: "r"}), make(chan string, 4)
+	r.bind(reactor, func(_ context.Context, ev *host.Event) error {
+		seen <- fmt.Sprint(ev.Type, " ", ev.Codec, " ", ev.Meta, " ", ev.Meta == nil)
+		return nil
+	}, host.WithLentEvents())
+	for _, want := range []string{"placed json map[a:1] false", "placed json map[b:2] false", "placed json map[] true", "bare  map[] true"} {
+		if got := natstest.Receive(t, seen); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -125,8 +125,8 @@ func damagedLetter(reactor string, id uint64, why error) *DeadLetter {
 }
 
 func (s *Store) deadLetter(reactor string, letter *side.Letter) *DeadLetter {
-	ev, err := s.decode(reactor, letter.Message, letter.Sequence, letter.Stored)
-	if err != nil {
+	ev := new(Event)
+	if s.decode(ev, reactor, letter.Message, letter.Sequence, letter.Stored) != nil {
 		ev = &Event{Subject: letter.Message.Subject, Data: letter.Message.Data, Sequence: letter.Sequence, Time: letter.Stored}
 		ev.Tenant = s.layout.OwnerOf([]string{ev.Subject + "."}).Tenant
 	}

@@ -59,7 +59,13 @@ var _ = handle
 func handle(eventSize uint32) int32 {
 	ev, frame := deliveries.Next(int(eventSize))
 	hostRead(unsafe.Pointer(unsafe.SliceData(frame)), eventSize)
-	return int32(guest.Routes.ServeInto(handlerContext, ev, frame))
+	if eventSize > guest.SmallFrame {
+		return int32(guest.Routes.ServeParsed(handlerContext, ev, ev.ParseFrame(frame)))
+	}
+	// A handler can change only Data, which no text overlaps. A large frame is
+	// not shared, as a kept ID would hold on to all of it.
+	texts := unsafe.String(unsafe.SliceData(frame), eventSize)
+	return int32(guest.Routes.ServeParsed(handlerContext, ev, ev.ParseFrameSharing(frame, texts)))
 }
 
 var deliveries guest.Slab

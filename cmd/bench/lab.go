@@ -24,7 +24,8 @@ func orderEvent() *host.Event {
 	return &host.Event{
 		ID: "BsmKG2F5i09yqGHo4zJLkI", Entity: "order.1001", Type: "order-placed", Codec: "json",
 		Subject: "$ES.orders.order.1001.order-placed", Time: time.Now(), Sequence: 1, Attempt: 1,
-		Meta: map[string]string{"source": "web", "region": "eu-west"}, Data: []byte(orderJSON),
+		IdempotencyKey: "4bf92f3577b34da6a3ce929d0e0e4736",
+		Meta:           map[string]string{"source": "web", "region": "eu-west"}, Data: []byte(orderJSON),
 	}
 }
 

@@ -107,7 +107,7 @@ func endToEnd(l *lab) {
 	} {
 		b, instances := l.backlog(fmt.Sprint("stream", i), run.events, run.meta), instancesFor(run.window)
 		ours := func(wasm []byte) side {
-			return b.reactor(host.ReactorConfig{MaxAckPending: run.window}, l.load(wasm, instances).Handle, host.WithConcurrency(instances))
+			return b.reactor(host.ReactorConfig{MaxAckPending: run.window}, l.load(wasm, instances).Handle, host.WithConcurrency(instances), host.WithLentEvents())
 		}
 		s := l.interleave(b.bare(run.window, func() {}), ours(emptyWAT()), ours(goGuest))
 		for i, guest := range []string{"Empty WAT guest", "Empty Go handler"} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
@@ -64,13 +65,21 @@ func messageOf(d *pull.Delivery) rita.Message {
 	return rita.Message{Subject: d.Msg.Subject, Header: d.Msg.Header, Data: d.Msg.Data}
 }
 
+var lentEvents = sync.Pool{New: func() any { return new(abi.Event) }}
+
 func (b *Binding) process(j job) {
 	a, ok := j.route.begin(j.delivery)
 	if !ok {
 		return
 	}
-	ev, err := b.cfg.Decode(a.message, a.sequence, a.stored)
-	if err != nil {
+	var ev *abi.Event
+	if b.cfg.Lend {
+		ev = lentEvents.Get().(*abi.Event)
+		defer lentEvents.Put(ev)
+	} else {
+		ev = new(abi.Event)
+	}
+	if err := b.cfg.Decode(ev, a.message, a.sequence, a.stored); err != nil {
 		b.refuse(j.route, &a, "cannot decode the message: "+err.Error())
 		return
 	}
@@ -96,7 +105,9 @@ func (b *Binding) process(j job) {
 		}
 	}
 	// The message stays whole for a letter or a retry, whatever the handler does.
-	ev.Data = slices.Clone(ev.Data)
+	if !b.cfg.Lend {
+		ev.Data = slices.Clone(ev.Data)
+	}
 	ev.Attempt, ev.Redelivered, ev.Redriven = a.number, a.redelivered, a.redrive != nil
 	b.run(j.route, &a, ev)
 }

@@ -24,8 +24,10 @@ type Config struct {
 	// Source is complete but for Deliver.
 	Source  pull.Config
 	Policy  settle.Policy
-	Decode  func(msg rita.Message, sequence uint64, stored time.Time) (*abi.Event, error)
+	Decode  func(into *abi.Event, msg rita.Message, sequence uint64, stored time.Time) error
 	Handler func(context.Context, *abi.Event) error
+	// Lend says that the handler neither changes nor keeps its event.
+	Lend bool
 	// Version labels the handler in dead letters and status.
 	Version string
 	// PerSecond limits the handler's calls, unless it is 0.

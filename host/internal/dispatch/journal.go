@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -22,6 +23,8 @@ type journal struct {
 type quota struct {
 	limiter *rate.Limiter
 	skipped atomic.Int64
+	// spent spares a busy reactor the limiter until its next token.
+	spent atomic.Bool
 }
 
 func newJournal(logger *slog.Logger) *journal {
@@ -33,8 +36,12 @@ func newJournal(logger *slog.Logger) *journal {
 }
 
 func (q *quota) admit(level slog.Level) (_ slog.Level, skipped int64) {
-	if q.limiter.Allow() {
-		return level, q.skipped.Swap(0)
+	if !q.spent.Load() {
+		if q.limiter.Allow() {
+			return level, q.skipped.Swap(0)
+		}
+		q.spent.Store(true)
+		time.AfterFunc(time.Duration(float64(time.Second)/float64(q.limiter.Limit())), func() { q.spent.Store(false) })
 	}
 	q.skipped.Add(1)
 	return slog.LevelDebug, 0

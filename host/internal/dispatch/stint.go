@@ -79,6 +79,7 @@ func (s *stint) run(taking context.Context, durable *jetstream.ConsumerInfo) err
 	defer context.AfterFunc(taking, stopPulling)()
 	cfg := s.cfg.Source
 	cfg.Durable, cfg.Excuses, cfg.Deliver = durable, pull.Excuses{}, s.deliver
+	cfg.Exclusive = true
 	cfg.Rewound = func(sequence uint64) {
 		s.tenure.setFailing(sequence, side.Failing{})
 		s.halt()

@@ -125,11 +125,7 @@ func (s *Source) keepAlive() {
 }
 
 // Orphaned says that the source has ended for good, so no answer would count.
-func (d *Delivery) Orphaned() bool {
-	d.source.mu.Lock()
-	defer d.source.mu.Unlock()
-	return d.source.doubt.fatal != nil
-}
+func (d *Delivery) Orphaned() bool { return d.source.ended.Load() }
 
 // Ack ends the message as handled.
 func (d *Delivery) Ack() { d.release(forgetExcuses).finish(answerAck) }
@@ -162,7 +158,14 @@ func (d *Delivery) HandBack() {
 	}
 	s.mu.Unlock()
 	if !later {
-		d.release(Excuses.add).nakAfter(0)
+		a := d.release(Excuses.add)
+		if s.Exclusive {
+			// The plain Nak spares the wait for the server's timer. Between two
+			// takers, a second Nak could have it run twice.
+			s.answering.Add(1)
+			defer a.send(answerNak)
+		}
+		a.nakAfter(0)
 	}
 }
 

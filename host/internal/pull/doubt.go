@@ -102,6 +102,7 @@ func (s *Source) fail(err error) {
 		return
 	}
 	s.doubt = doubt{fatal: err}
+	s.ended.Store(true)
 	for i := range s.slots {
 		s.slots[i].abandon(s.conn.IsConnected())
 	}

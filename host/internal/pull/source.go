@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +40,8 @@ type Config struct {
 	Workers int
 	// Ceiling, if set, gives the most messages to hold or to have asked for.
 	Ceiling func() int
+	// Exclusive says that no other source pulls from the durable.
+	Exclusive bool
 	// LongestPull, if set, shortens the pulls.
 	LongestPull time.Duration
 	// Excuses is carried from one source of a durable to the next.
@@ -62,7 +65,9 @@ type Source struct {
 	dry         chan struct{}
 	done        chan struct{}
 	deletions   *nats.Subscription
-	answering   sync.WaitGroup
+	// ended says without the lock that doubt.fatal is set.
+	ended     atomic.Bool
+	answering sync.WaitGroup
 
 	mu       sync.Mutex
 	slots    [2]slot

@@ -1,6 +1,7 @@
 package rita
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -114,29 +115,49 @@ func (l Layout) Encode(ev *abi.Event) Message {
 
 // Decode reads a stored message. What its headers leave out comes from the
 // subject, and from the sequence and time at which the server stored it.
-func (l Layout) Decode(msg Message, sequence uint64, stored time.Time) (*abi.Event, error) {
-	ev := &abi.Event{Subject: msg.Subject, Data: msg.Data, Sequence: sequence, Time: stored.UTC()}
+// It overwrites ev, and uses its Meta again.
+func (l Layout) Decode(ev *abi.Event, msg Message, sequence uint64, stored time.Time) error {
+	clear(ev.Meta)
+	*ev = abi.Event{Subject: msg.Subject, Data: msg.Data, Meta: ev.Meta, Sequence: sequence, Time: stored.UTC()}
 	if l.Plain != "" {
 		l.readPlain(ev, msg.Header)
 	} else if err := l.readRita(ev, msg.Header); err != nil {
-		return nil, err
+		return err
+	}
+	if len(ev.Meta) == 0 {
+		ev.Meta = nil
 	}
 	if ev.ID == "" {
 		// The time keeps IDs apart when a stream is made anew.
 		ev.ID = strconv.FormatUint(sequence, 10) + "-" + strconv.FormatInt(stored.UnixNano(), 36)
 	}
-	return ev, nil
+	return nil
 }
 
 func (l Layout) readRita(ev *abi.Event, header map[string][]string) error {
 	l.readSubject(ev)
-	for name, values := range header {
-		if len(values) == 0 {
-			continue
+	found := 0
+	read := func(name string, into *string) {
+		if values := header[name]; len(values) > 0 {
+			*into = cmp.Or(values[0], *into)
+			found++
 		}
-		if err := readHeader(ev, name, values[0]); err != nil {
-			return err
+	}
+	var when string
+	read(headerID, &ev.ID)
+	read(headerEntity, &ev.Entity)
+	read(headerType, &ev.Type)
+	read(headerCodec, &ev.Codec)
+	read(headerTime, &when)
+	if when != "" {
+		at, err := time.Parse(time.RFC3339Nano, when)
+		if err != nil {
+			return fmt.Errorf("header %s is %.80q; write it in RFC 3339, such as 2026-01-31T12:00:00Z", headerTime, when)
 		}
+		ev.Time = at.UTC()
+	}
+	if found < len(header) {
+		readMeta(ev, header)
 	}
 	if ev.Entity == "" || ev.Type == "" {
 		return fmt.Errorf("subject %q names no entity and type, nor do its headers; publish to %sENTITY-TYPE.ID.EVENT-TYPE", ev.Subject, l.examplePrefix())
@@ -162,32 +183,13 @@ func (l Layout) readSubject(ev *abi.Event) {
 	}
 }
 
-func readHeader(ev *abi.Event, name, value string) error {
-	if key, ok := strings.CutPrefix(name, headerMeta); ok {
-		if ev.Meta == nil {
-			ev.Meta = map[string]string{}
+func readMeta(ev *abi.Event, header map[string][]string) {
+	for name, values := range header {
+		if key, ok := strings.CutPrefix(name, headerMeta); ok && len(values) > 0 {
+			if ev.Meta == nil {
+				ev.Meta = map[string]string{}
+			}
+			ev.Meta[key] = values[0]
 		}
-		ev.Meta[key] = value
-		return nil
 	}
-	if value == "" {
-		return nil
-	}
-	switch name {
-	case headerID:
-		ev.ID = value
-	case headerEntity:
-		ev.Entity = value
-	case headerType:
-		ev.Type = value
-	case headerCodec:
-		ev.Codec = value
-	case headerTime:
-		at, err := time.Parse(time.RFC3339Nano, value)
-		if err != nil {
-			return fmt.Errorf("header %s is %.80q; write it in RFC 3339, such as 2026-01-31T12:00:00Z", headerTime, value)
-		}
-		ev.Time = at.UTC()
-	}
-	return nil
 }

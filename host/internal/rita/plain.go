@@ -54,7 +54,7 @@ func (l Layout) splitPlain(subject string) (entity, eventType string) {
 
 func (l Layout) readPlain(ev *abi.Event, header map[string][]string) {
 	ev.Entity, ev.Type = l.splitPlain(ev.Subject)
-	if len(header) > 0 {
+	if len(header) > 0 && ev.Meta == nil {
 		ev.Meta = make(map[string]string, len(header))
 	}
 	for name, values := range header {

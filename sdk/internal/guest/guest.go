@@ -61,22 +61,22 @@ func (r *Router) Len() int {
 
 // Serve handles the event in frame, and explains a failure to the host in ctx.
 func (r *Router) Serve(ctx context.Context, frame []byte) abi.Status {
-	return r.ServeInto(ctx, new(abi.Event), frame)
+	ev := new(abi.Event)
+	return r.ServeParsed(ctx, ev, ev.ParseFrame(frame))
 }
 
-// ServeInto is Serve with the empty event that the handler is to get.
-func (r *Router) ServeInto(ctx context.Context, ev *abi.Event, frame []byte) abi.Status {
-	err := r.dispatch(ctx, ev, frame)
+// ServeParsed is Serve for a frame that has been parsed, with that result.
+func (r *Router) ServeParsed(ctx context.Context, ev *abi.Event, err error) abi.Status {
+	if err == nil {
+		err = r.dispatch(ctx, ev)
+	}
 	if err != nil {
 		explain(ctx, err)
 	}
 	return abi.StatusOf(err)
 }
 
-func (r *Router) dispatch(ctx context.Context, ev *abi.Event, frame []byte) error {
-	if err := ev.ParseFrame(frame); err != nil {
-		return err
-	}
+func (r *Router) dispatch(ctx context.Context, ev *abi.Event) error {
 	if handler := r.byType[ev.Type]; handler != nil {
 		return handler(ctx, ev)
 	}

@@ -4,9 +4,9 @@ import "github.com/rita-host/rita-host/abi"
 
 const (
 	slabEvents = 16
-	slabBytes  = 8 << 10
-	// smallFrame bounds what a kept event holds on to of its neighbours.
-	smallFrame = 1 << 10
+	slabBytes  = 4 << 10
+	// SmallFrame bounds what a kept event holds on to of its neighbours.
+	SmallFrame = 1 << 10
 )
 
 // Slab allocates for several small deliveries at once, because each allocation
@@ -18,7 +18,7 @@ type Slab struct {
 
 // Next gives an empty event and a buffer for its frame.
 func (s *Slab) Next(frameSize int) (*abi.Event, []byte) {
-	if frameSize > smallFrame {
+	if frameSize > SmallFrame {
 		return new(abi.Event), make([]byte, frameSize)
 	}
 	if len(s.events) == 0 {

@@ -182,7 +182,7 @@ func (w *worker) bind(ctx context.Context, m *module, rateLimit float64) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := w.durable.handle.Bind(ctx, m.Handle,
-		host.WithVersion(m.Digest()), host.WithConcurrency(m.sandbox.Concurrency), host.WithRateLimit(rateLimit))
+		host.WithVersion(m.Digest()), host.WithConcurrency(m.sandbox.Concurrency), host.WithRateLimit(rateLimit), host.WithLentEvents())
 	if err != nil {
 		w.durable.forget()
 		return fmt.Errorf("cannot bind: %w", err)
