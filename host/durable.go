@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
 
+	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/side"
 )
 
@@ -65,7 +68,8 @@ func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jet
 	// The server would drop an event at its limit without asking.
 	base.MaxDeliver = -1
 	base.AckWait, base.BackOff = settings.silenceSchedule()
-	base.Metadata = map[string]string{formatKey: durableFormat, givenKey: string(kept)}
+	identity := cmp.Or(base.Metadata[pull.IdentityKey], nuid.Next())
+	base.Metadata = map[string]string{formatKey: durableFormat, givenKey: string(kept), pull.IdentityKey: identity}
 	maps.Copy(base.Metadata, cfg.Metadata)
 	return base, nil
 }

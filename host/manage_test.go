@@ -72,6 +72,7 @@ func TestStoredFormat(t *testing.T) {
 		Metadata: map[string]string{
 			"team":             "shop",
 			"rita-host.format": "1",
+			"rita-host.id":     "BsmKG2F5i09yqGHo4zJLkI",
 			"rita-host.config": `{"filters":["order","*.*.refunded"],"max_deliver":2,"ack_wait":5000000000,"backoff":[0,1000000000,60000000000]}`,
 		},
 	}

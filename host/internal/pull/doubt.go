@@ -79,12 +79,25 @@ func Reread(ctx context.Context, js jetstream.JetStream, durable *jetstream.Cons
 		consumer, err = js.Consumer(ctx, durable.Stream, durable.Name)
 	}
 	switch {
-	case isMissing(err), errors.Is(err, jetstream.ErrNotPullConsumer), err == nil && !consumer.CachedInfo().Created.Equal(durable.Created):
+	case isMissing(err), errors.Is(err, jetstream.ErrNotPullConsumer), err == nil && !isSame(consumer.CachedInfo(), durable):
 		return nil, ErrDeleted
 	case err != nil:
 		return nil, err
 	}
 	return consumer.CachedInfo(), nil
+}
+
+// IdentityKey is the metadata key whose value tells a durable from a later one of
+// the same name.
+const IdentityKey = "rita-host.id"
+
+// isSame trusts the time of creation only for another tool's durable: an update
+// after a restart changes it on some servers.
+func isSame(a, b *jetstream.ConsumerInfo) bool {
+	if idA, idB := a.Config.Metadata[IdentityKey], b.Config.Metadata[IdentityKey]; idA != "" && idB != "" {
+		return idA == idB
+	}
+	return a.Created.Equal(b.Created)
 }
 
 func (s *Source) setTrouble(err error) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/pull"
 )
 
 const (
@@ -49,10 +51,11 @@ func (s Shelf) RedriveDurable(ctx context.Context, like *jetstream.ConsumerConfi
 		consumer, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: s.id, FilterSubject: s.prefix + kindRedrive + ".*", AckPolicy: jetstream.AckExplicitPolicy,
 			MaxAckPending: redriveWindow, MaxDeliver: -1, AckWait: like.AckWait, BackOff: like.BackOff,
+			// One made anew is as good, as finished redrives are removed.
+			Metadata: map[string]string{pull.IdentityKey: s.id},
 		})
 		if err == nil {
-			// The first reply after a restart has the time of recovery as Created.
-			info, err = consumer.Info(ctx)
+			info = consumer.CachedInfo()
 		}
 		return err
 	})
