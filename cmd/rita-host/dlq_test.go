@@ -132,14 +132,15 @@ func TestLettersOfATenantOutliveTheirReactor(t *testing.T) {
 	s.contains(hint, "wait until the reactor runs")
 
 	s.write("host.toml", tenants)
-	s.contains(s.succeed("reactor", "delete", "mail", "--yes"), "kept 1 dead letter")
+	// The redrive that has not run is a letter again.
+	s.contains(s.succeed("reactor", "delete", "mail", "--yes"), "kept 2 dead letters")
 	expectEqual(s, "another tenant's", len(s.letters("mail", "--tenant", "other")), 0)
 	s.contains(s.fail("dlq", "redrive", "mail", idOf(letters[1])), "create it first")
 
 	s.succeed("reactor", "create", "mail", "--tenant", "other")
-	s.contains(s.fail("dlq", "redrive", "mail", "--all", "--yes"), "another tenant", "redrove 0 of 1 dead letter; 1 failed")
+	s.contains(s.fail("dlq", "redrive", "mail", "--all", "--yes"), "another tenant", "redrove 0 of 2 dead letters; 2 failed")
 	s.succeed("reactor", "delete", "mail", "--yes")
-	s.contains(s.succeed("dlq", "purge", "mail", "--all", "--yes"), "purged 1 dead letter")
+	s.contains(s.succeed("dlq", "purge", "mail", "--all", "--yes"), "purged 2 dead letters")
 }
 
 func TestShownEventsReadBackWholeAndPrintSafely(t *testing.T) {
