@@ -64,7 +64,7 @@ func (s *Store) Append(ctx context.Context, events ...*Event) (AppendResult, err
 		}
 	}
 	for window := range slices.Chunk(msgs, appendWindow) {
-		if err := s.publish(ctx, window, events[result.Stored+result.Duplicates:], &result); err != nil {
+		if err := s.publishPatiently(ctx, window, events[result.Stored+result.Duplicates:], &result); err != nil {
 			return result, fmt.Errorf("append to store %q: %w", s.layout.Store, serverError(err))
 		}
 	}
@@ -101,6 +101,18 @@ func (s *Store) encode(ev *Event) (*nats.Msg, error) {
 		return nil, fmt.Errorf("it is %d bytes with its headers and the server takes %d; make it smaller, or raise the server's max_payload", size, most)
 	}
 	return msg, nil
+}
+
+// publishPatiently waits for a stream that has no leader yet. It tries again only
+// while none of msgs is stored, which keeps their order.
+func (s *Store) publishPatiently(ctx context.Context, msgs []*nats.Msg, events []*Event, result *AppendResult) error {
+	const pause = 100 * time.Millisecond
+	for before, deadline := *result, time.Now().Add(appendTimeout); ; time.Sleep(pause) {
+		err := s.publish(ctx, msgs, events, result)
+		if !errors.Is(err, jetstream.ErrNoStreamResponse) || *result != before || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // publish sends msgs without waiting, then books each confirmation on the event

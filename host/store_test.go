@@ -225,3 +225,19 @@ func TestAppendReportsWhatTheServerRefused(t *testing.T) {
 		t.Errorf("result %+v, sequences %d and %d", result, first.Sequence, second.Sequence)
 	}
 }
+
+func TestAppendWaitsForAStreamThatDoesNotAnswerYet(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	cfg := r.stream().CachedInfo().Config
+	r.must(r.js.DeleteStream(t.Context(), stream))
+	sent, appended := r.js.Conn().Stats().OutMsgs, make(chan error, 1)
+	go func() {
+		_, err := r.store.Append(t.Context(), &host.Event{Entity: "order.1", Type: "placed"})
+		appended <- err
+	}()
+	r.eventually("it has tried again", func() bool { return r.js.Conn().Stats().OutMsgs >= sent+2 })
+	_, err := r.js.CreateStream(t.Context(), cfg)
+	r.must(err)
+	r.must(natstest.Receive(t, appended))
+}

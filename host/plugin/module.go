@@ -100,9 +100,16 @@ func (m *module) prepare(ctx context.Context, wasm []byte, cfg Config) error {
 	return nil
 }
 
+// warmUpWazero makes the first runtime alone: wazero notes its own version in a
+// global, with no lock.
+var warmUpWazero = sync.OnceFunc(func() {
+	_ = wazero.NewRuntime(context.Background()).Close(context.Background()) // it holds nothing
+})
+
 // compile goes through the disk cache if it can. Trouble with the cache costs
 // time, never the load.
 func (m *module) compile(ctx context.Context, metered []byte, cfg Config) error {
+	warmUpWazero()
 	var cacheErr error
 	if cfg.CacheDir != "" {
 		cacheErr = m.compileCached(ctx, metered, cfg)
