@@ -87,8 +87,7 @@ const (
 	tagEventIdempotency = 14
 	tagEventRedriven    = 15
 
-	// eventNumbers has a bit for each tag whose value is a number.
-	eventNumbers uint64 = 1<<tagEventSeconds | 1<<tagEventNanos | 1<<tagEventSequence | 1<<tagEventAttempt | 1<<tagEventRedelivered | 1<<tagEventRedriven
+	eventTags = 16
 )
 
 // AppendFrame appends the event's frame to frame.
@@ -115,53 +114,25 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 // ParseFrame fills an empty event from a frame. Data points into frame, and
 // Time is in UTC.
 func (e *Event) ParseFrame(frame []byte) error {
-	return e.ParseFrameSharing(frame, string(frame[:offsetOf(frame, tagEventData)]))
+	return e.ParseFrameSharing(frame, string(withoutLast(frame, tagEventData)))
 }
 
-// ParseFrameSharing is [Event.ParseFrame] for an SDK that has the frame, or its
-// start, as a string too. The event's texts become parts of that string.
+// ParseFrameSharing is [Event.ParseFrame] for an SDK that has the frame as a
+// string too. The event's texts become parts of that string, which may lack a
+// last field of data.
 func (e *Event) ParseFrameSharing(frame []byte, texts string) error {
-	// This is most of what a Go guest spends on an event, and there calls are
-	// slow. So it is one loop.
-	var seconds, nanos uint64
+	// This is much of what a Go guest spends on an event, and there calls and
+	// branches are slow. So the loop only notes where the values lie.
+	var at [eventTags]span
 	for end := 0; end < len(frame); {
 		tag, start := frame[end], end+fieldHeaderSize
 		if end = fieldEnd(frame, end); end < 0 {
 			return errFieldCut
 		}
-		var text string
-		var number uint64
-		switch {
-		case tag == tagEventData:
-			e.Data = frame[start:end:end]
-			continue
-		case eventNumbers>>tag&1 != 0 && end-start != numberSize:
-			return errBadNumber
-		case eventNumbers>>tag&1 != 0:
-			number = binary.LittleEndian.Uint64(frame[start:])
-		case end <= len(texts):
-			text = texts[start:end]
-		default:
-			text = string(frame[start:end])
+		if tag < eventTags {
+			at[tag] = span{start, end}
 		}
-		switch tag {
-		case tagEventID:
-			e.ID = text
-		case tagEventEntity:
-			e.Entity = text
-		case tagEventType:
-			e.Type = text
-		case tagEventTenant:
-			e.Tenant = text
-		case tagEventSubject:
-			e.Subject = text
-		case tagEventCodec:
-			e.Codec = text
-		case tagEventSeconds:
-			seconds = number
-		case tagEventNanos:
-			nanos = number
-		case tagEventMeta:
+		if tag == tagEventMeta {
 			split := keyEnd(frame[start:end])
 			if split < 0 {
 				return errBadPair
@@ -169,19 +140,32 @@ func (e *Event) ParseFrameSharing(frame []byte, texts string) error {
 			if e.Meta == nil {
 				e.Meta = map[string]string{}
 			}
-			e.Meta[text[keyLengthSize:split]] = text[split:]
-		case tagEventSequence:
-			e.Sequence = number
-		case tagEventAttempt:
-			e.Attempt = int(number)
-		case tagEventRedelivered:
-			e.Redelivered = number != 0
-		case tagEventRedriven:
-			e.Redriven = number != 0
-		case tagEventIdempotency:
-			e.IdempotencyKey = text
+			e.Meta[texts[start+keyLengthSize:start+split]] = texts[start+split : end]
 		}
 	}
-	e.Time = time.Unix(int64(seconds), int64(nanos)).UTC()
-	return nil
+	e.ID, e.Entity, e.Type = at[tagEventID].in(texts), at[tagEventEntity].in(texts), at[tagEventType].in(texts)
+	e.Tenant, e.Subject, e.Codec = at[tagEventTenant].in(texts), at[tagEventSubject].in(texts), at[tagEventCodec].in(texts)
+	e.IdempotencyKey = at[tagEventIdempotency].in(texts)
+	if data := at[tagEventData]; data.end > 0 {
+		e.Data = frame[data.start:data.end:data.end]
+	}
+	var err error
+	number := func(tag byte) uint64 {
+		if at[tag].end-at[tag].start == numberSize {
+			return binary.LittleEndian.Uint64(frame[at[tag].start:])
+		} else if at[tag].end > 0 {
+			err = errBadNumber
+		}
+		return 0
+	}
+	e.Time = time.Unix(int64(number(tagEventSeconds)), int64(number(tagEventNanos))).UTC()
+	e.Sequence, e.Attempt = number(tagEventSequence), int(number(tagEventAttempt))
+	e.Redelivered, e.Redriven = number(tagEventRedelivered) != 0, number(tagEventRedriven) != 0
+	return err
 }
+
+// span is where a value lies in its frame. The zero value is that of a missing
+// field.
+type span struct{ start, end int }
+
+func (s span) in(frame string) string { return frame[s.start:s.end] }

@@ -67,14 +67,14 @@ func fieldEnd(frame []byte, offset int) int {
 	return offset + fieldHeaderSize + int(length)
 }
 
-// offsetOf gives the start of the first field with the tag, or the frame's end.
-func offsetOf(frame []byte, tag byte) int {
+// withoutLast cuts off the frame's last field if that has the tag.
+func withoutLast(frame []byte, tag byte) []byte {
 	for offset := 0; offset >= 0 && offset < len(frame); offset = fieldEnd(frame, offset) {
-		if frame[offset] == tag {
-			return offset
+		if frame[offset] == tag && fieldEnd(frame, offset) == len(frame) {
+			return frame[:offset]
 		}
 	}
-	return len(frame)
+	return frame
 }
 
 // keyEnd gives the end of a pair's key, or -1 if the pair is malformed.
