@@ -249,3 +249,19 @@ func TestLentEventsCarryNothingOver(t *testing.T) {
 		}
 	}
 }
+
+func TestQuickAcksDoNotWaitForASlowHandler(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const events, stuck = 2000, 1990
+	r.fill(events)
+	reactor, slow := r.create(host.ReactorConfig{Name: "quick", MaxAckPending: 256}), make(gate)
+	defer close(slow)
+	r.bind(reactor, func(ctx context.Context, ev *host.Event) error {
+		if ev.Sequence == stuck {
+			return slow.wait(ctx, ev)
+		}
+		return nil
+	}, host.WithConcurrency(1))
+	r.eventually("the Acks before the slow event", func() bool { return r.durable("quick").AckFloor.Stream == stuck-1 })
+}

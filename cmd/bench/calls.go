@@ -54,7 +54,7 @@ func decodeNatively(ev *host.Event) error {
 }
 
 func (l *lab) twoAtOnce(wasm []byte) side {
-	const each = 600
+	const each = 2500 // about as long as a round of one instance
 	call := l.call(l.load(wasm, 2), orderEvent())
 	return func() time.Duration {
 		start := time.Now()

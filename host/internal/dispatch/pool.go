@@ -94,7 +94,18 @@ func (p *pool[T]) worker() {
 	}()
 	p.mu.Lock()
 	p.waking = false
-	for job, ok := p.nextAndUnlock(); ok; job, ok = p.nextAndUnlock() {
+	for done := 0; ; done++ {
+		// Reading the clock is much of a quick job, so few of those are timed.
+		timed := p.jobTime >= quickJob || done%8 == 0
+		job, ok := p.nextAndUnlock()
+		if !ok {
+			return
+		}
+		if !timed {
+			p.work(job)
+			p.mu.Lock()
+			continue
+		}
 		began := time.Since(p.epoch)
 		p.work(job)
 		// Capped, so that one pause of the thread does not pass for slow work.

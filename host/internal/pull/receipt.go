@@ -65,3 +65,13 @@ func forNoMessage(subject string) string {
 	tokens[countToken(subject)+1] = strconv.Itoa(math.MaxInt32) + "000000000"
 	return strings.Join(tokens, ".")
 }
+
+// shortened zeroes the time and the pending count of a reply subject. The server
+// hashes the subject several times, and needs neither.
+func shortened(subject string) string {
+	if countToken(subject) != 4 {
+		return subject
+	}
+	pending := strings.LastIndexByte(subject, '.')
+	return subject[:strings.LastIndexByte(subject[:pending], '.')] + ".0.0"
+}

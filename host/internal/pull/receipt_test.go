@@ -14,6 +14,9 @@ func TestReceipt(t *testing.T) {
 		if got, ok := parseReceipt(subject); !ok || got != (receipt{subject, 2, 30, 41, time.Unix(1700000000, 5)}) {
 			t.Errorf("%s: %+v, %v", subject, got, ok)
 		}
+		if got, ok := parseReceipt(shortened(subject)); !ok || got.count != 2 || got.sequence != 30 || got.turn != 41 {
+			t.Errorf("%s shortened: %+v, %v", subject, got, ok)
+		}
 		if got, ok := parseReceipt(forNoMessage(subject)); !ok || got.sequence < 1<<60 || got.turn != 41 {
 			t.Errorf("%s for no message: %+v, %v", subject, got, ok)
 		}

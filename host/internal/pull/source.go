@@ -73,6 +73,7 @@ type Source struct {
 	slots    [2]slot
 	held     map[uint64]*Delivery
 	pace     pace
+	acks     acks
 	review   *time.Timer
 	keeper   *time.Timer
 	keeping  bool
@@ -114,6 +115,7 @@ func Start(ctx context.Context, cfg Config) (*Source, error) {
 	}
 	s.review = time.AfterFunc(pullPeriod, s.poke)
 	s.keeper = time.AfterFunc(time.Hour, s.keepAlive)
+	s.acks.linger = time.AfterFunc(time.Hour, s.flushAcks)
 	s.mu.Lock()
 	s.topUp(time.Now())
 	s.mu.Unlock()
@@ -189,44 +191,64 @@ func (s *Source) run() {
 	for finished := false; !finished; {
 		select {
 		case msg := <-s.inbox:
-			finished = s.step(msg)
-			// A plain receive costs far less than a select.
-			for range len(s.inbox) {
-				finished = s.step(<-s.inbox)
-			}
+			s.take(msg)
 		case <-s.wake:
-			finished = s.step(nil)
+			s.mu.Lock()
+			now := s.now()
+			s.dropLostPulls(now)
+			s.resolveDoubt(now)
+			s.topUp(now)
+			s.scheduleReview(now)
+			s.mu.Unlock()
 		}
+		finished = s.advanceDrain()
 	}
 	s.review.Stop()
 	s.keeper.Stop()
+	s.acks.linger.Stop()
+	s.flushAcks()
 	for _, sub := range []*nats.Subscription{s.deletions, s.slots[0].sub, s.slots[1].sub} {
 		_ = sub.Unsubscribe() // fails only when there is nothing to end
 	}
 	s.awaitAnswers()
 }
 
-// step takes one message, or none for a wake-up, and says whether the source
-// has finished.
-func (s *Source) step(msg *nats.Msg) (finished bool) {
+// take books a message and those behind it in one go, which spares locks and
+// wake-ups, and then delivers them.
+func (s *Source) take(msg *nats.Msg) {
 	now := s.now()
+	var fresh [64]*Delivery
+	count := 0
 	s.mu.Lock()
-	var fresh *Delivery
-	switch {
-	case msg == nil:
-		s.dropLostPulls(now)
-		s.resolveDoubt(now)
-	case msg.Sub == s.deletions:
-		s.suspect(now)
-	case msg.Reply == "":
-		s.receiveStatus(msg, now)
-	default:
-		fresh = s.receive(msg, now)
+	for more := min(len(s.inbox), len(fresh)-1); ; more-- {
+		switch {
+		case msg.Sub == s.deletions:
+			s.suspect(now)
+			s.scheduleReview(now)
+		case msg.Reply == "":
+			s.receiveStatus(msg, now)
+			s.scheduleReview(now)
+		default:
+			if fresh[count] = s.receive(msg, now); fresh[count] != nil {
+				count++
+			}
+		}
+		if more == 0 {
+			break
+		}
+		msg = <-s.inbox
 	}
 	s.topUp(now)
-	if fresh == nil {
-		s.scheduleReview(now)
+	s.mu.Unlock()
+	for _, d := range fresh[:count] {
+		s.Deliver(d)
 	}
+}
+
+// advanceDrain notes when the source has run dry, and says whether it has
+// finished.
+func (s *Source) advanceDrain() (finished bool) {
+	s.mu.Lock()
 	if s.draining && !s.isDry && s.slots[0].owed+s.slots[1].owed == 0 {
 		s.isDry = true
 		close(s.dry)
@@ -239,9 +261,6 @@ func (s *Source) step(msg *nats.Msg) (finished bool) {
 	s.mu.Unlock()
 	for _, d := range returned {
 		d.HandBack()
-	}
-	if fresh != nil {
-		s.Deliver(fresh)
 	}
 	return finished
 }
