@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/rita"
@@ -36,6 +37,7 @@ type bindOptions struct {
 	concurrency int
 	perSecond   float64
 	lent        bool
+	observe     func(dispatch.Outcome)
 }
 
 // WithVersion names the handler's version in dead letters, status and the log,
@@ -62,6 +64,26 @@ func WithRateLimit(perSecond float64) BindOption {
 // copy and uses the memory again.
 func WithLentEvents() BindOption {
 	return func(o *bindOptions) { o.lent = true }
+}
+
+// Outcome is how one attempt was settled.
+type Outcome struct {
+	Sequence uint64
+	// Entity and Type are empty for a message that could not be decoded.
+	Entity, Type string
+	Attempt      int
+	// Status is Term also for an event that is out of attempts.
+	Status abi.Status
+	Reason string
+	Fault  abi.Fault
+	// Letter is the ID of its dead letter, or 0.
+	Letter uint64
+}
+
+// WithObserver has observe called for each settled attempt, concurrently and
+// before the answer is sent, so it must be quick. Interrupted runs are left out.
+func WithObserver(observe func(Outcome)) BindOption {
+	return func(o *bindOptions) { o.observe = func(outcome dispatch.Outcome) { observe(Outcome(outcome)) } }
 }
 
 func (o bindOptions) workers(cfg ReactorConfig) int {
@@ -135,6 +157,7 @@ func (r *Reactor) bind(ctx context.Context, handler Handler, options bindOptions
 		},
 		RedriveExcuses: r.redriveExcuses,
 		Lend:           options.lent,
+		Observe:        options.observe,
 		Handler:        handler,
 		Version:        options.version,
 		PerSecond:      options.perSecond,

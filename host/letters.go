@@ -67,6 +67,12 @@ func (s *Store) DeadLetters(ctx context.Context, reactor string, after uint64) i
 	}
 }
 
+// CountDeadLetters counts a reactor's letters, of all tenants.
+func (s *Store) CountDeadLetters(ctx context.Context, reactor string) (uint64, error) {
+	n, err := s.vault.Shelf(reactor).CountLetters(ctx)
+	return n, s.reactorError("count the dead letters of", reactor, err)
+}
+
 // DeadLetter reads one letter, or returns [ErrDeadLetterNotFound].
 func (s *Store) DeadLetter(ctx context.Context, reactor string, id uint64) (*DeadLetter, error) {
 	letter, err := s.readLetter(ctx, reactor, id)

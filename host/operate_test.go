@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -175,4 +176,47 @@ func TestValidateOrderLettersAndStart(t *testing.T) {
 	}.Validate(host.StoreConfig{})
 	wantText(t, err, "use 1 to 10000", `DeadLetters: is "some"`, "whole seconds", "Start: names more than one")
 	wantText(t, host.ReactorConfig{Name: "r", Order: "fifo"}.Validate(host.StoreConfig{}), `Order: is "fifo"`)
+}
+
+func TestObserverSeesEachSettledAttempt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fill(1)
+	reactor := r.create(host.ReactorConfig{Name: "r", MaxDeliver: 2})
+	outcomes := make(chan host.Outcome, 2)
+	r.bind(reactor, always(errBusy), host.WithObserver(func(o host.Outcome) { outcomes <- o }))
+	r.awaitSettled(reactor)
+	want := host.Outcome{Sequence: 1, Entity: "order.0", Type: "order-placed", Attempt: 1, Status: abi.Nak, Reason: "busy"}
+	first, second := <-outcomes, <-outcomes
+	if first != want {
+		t.Errorf("first = %+v", first)
+	}
+	if want.Attempt, want.Status, want.Letter = 2, abi.Term, r.onlyLetter("r").ID; second != want {
+		t.Errorf("second = %+v", second)
+	}
+	if n, err := r.store.CountDeadLetters(t.Context(), "r"); n != 1 || err != nil {
+		t.Errorf("%d letters, %v", n, err)
+	}
+}
+
+func TestOldestPending(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	reactor := r.create(host.ReactorConfig{Name: "r", Filters: []string{"cart", "order"}, MaxAckPending: 4, BackOff: []time.Duration{time.Hour}})
+	if oldest, err := reactor.OldestPending(t.Context()); err != nil || !oldest.IsZero() {
+		t.Errorf("with no event: %v, %v", oldest, err)
+	}
+	for _, entity := range []string{"order.1", "user.1", "order.2", "cart.1"} {
+		r.append(entity, "changed")
+	}
+	r.awaitCalls(r.record(reactor, func(_ context.Context, ev *host.Event) error {
+		if ev.Sequence == 3 {
+			return errBusy
+		}
+		return nil
+	}), 3)
+	r.unbind(reactor)
+	if oldest, err := reactor.OldestPending(t.Context()); err != nil || !oldest.Equal(r.storedAt(3)) {
+		t.Errorf("oldest = %v, %v; want %v", oldest, err, r.storedAt(3))
+	}
 }

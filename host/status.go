@@ -2,9 +2,11 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -42,6 +44,38 @@ type Binding struct {
 func (r *Reactor) Status(ctx context.Context) (*ReactorStatus, error) {
 	status, err := r.status(ctx)
 	return status, r.store.reactorError("read", r.name, err)
+}
+
+// OldestPending gives the time at which the reactor's oldest unfinished event was
+// stored, or the zero time if it has none.
+func (r *Reactor) OldestPending(ctx context.Context) (time.Time, error) {
+	oldest, err := r.oldestPending(ctx)
+	return oldest, r.store.reactorError("read", r.name, err)
+}
+
+func (r *Reactor) oldestPending(ctx context.Context) (oldest time.Time, err error) {
+	durable, err := r.store.readDurable(ctx, r.name)
+	if err != nil || durable.NumPending == 0 && durable.NumAckPending == 0 {
+		return oldest, err
+	}
+	stream, err := r.store.js.Stream(ctx, durable.Stream)
+	if err != nil {
+		return oldest, err
+	}
+	subjects := subjectsOf(&durable.Config)
+	if len(subjects) == 0 {
+		subjects = []string{">"}
+	}
+	for _, subject := range subjects {
+		switch msg, err := stream.GetMsg(ctx, dispatch.Floor(durable)+1, jetstream.WithGetMsgSubject(subject)); {
+		case errors.Is(err, jetstream.ErrMsgNotFound):
+		case err != nil:
+			return time.Time{}, err
+		case oldest.IsZero() || msg.Time.Before(oldest):
+			oldest = msg.Time
+		}
+	}
+	return oldest, nil
 }
 
 func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {

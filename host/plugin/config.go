@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 )
 
@@ -28,6 +29,9 @@ type Config struct {
 	// CacheDir keeps compiled code between runs. The host runs what it finds
 	// there, so only its own user may write to it. Default: no disk cache.
 	CacheDir string
+	// WrapHTTP, if set, wraps the transport, for metrics and tracing. It sees each
+	// request that the grants admit, redirects and attached headers included.
+	WrapHTTP func(http.RoundTripper) http.RoundTripper
 	// Logger receives the guest's log lines, output and stacks. Default
 	// slog.Default().
 	Logger *slog.Logger

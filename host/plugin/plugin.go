@@ -77,6 +77,9 @@ func (p *Plugin) Handle(ctx context.Context, ev *abi.Event) error {
 // Digest returns the SHA-256 of the module's file, in hex.
 func (p *Plugin) Digest() string { return p.digest }
 
+// Instances counts the instances that exist now, busy or idle.
+func (p *Plugin) Instances() int { return p.pool.size() }
+
 // Close stops the calls in flight, waits for them and frees the instances and
 // their connections. It may be called more than once.
 func (p *Plugin) Close() error { return p.close() }

@@ -131,6 +131,12 @@ func (p *pool) keep(guest runner) bool {
 	return true
 }
 
+func (p *pool) size() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return min(len(p.idle)+len(p.slots), cap(p.slots))
+}
+
 func (p *pool) sweep() {
 	p.mu.Lock()
 	if p.closed {

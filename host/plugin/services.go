@@ -26,9 +26,11 @@ func newServices(cfg Config) (*services, error) {
 	if err != nil {
 		return nil, err
 	}
+	client := egress.New(policy, grants.Transport, cfg.Concurrency)
+	client.Wrap(cfg.WrapHTTP)
 	return &services{
 		log:       newGuestLog(cfg.Logger, grants.masker()),
-		http:      egress.New(policy, grants.Transport, cfg.Concurrency),
+		http:      client,
 		config:    maps.Clone(grants.Config),
 		secrets:   maps.Clone(grants.Secrets),
 		state:     grants.State,

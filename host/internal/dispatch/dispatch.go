@@ -28,6 +28,8 @@ type Config struct {
 	Handler func(context.Context, *abi.Event) error
 	// Lend says that the handler neither changes nor keeps its event.
 	Lend bool
+	// Observe, if set, is told how each attempt was settled.
+	Observe func(Outcome)
 	// Version labels the handler in dead letters and status.
 	Version string
 	// PerSecond limits the handler's calls, unless it is 0.

@@ -3,7 +3,10 @@ package natstest
 
 import (
 	"errors"
+	"fmt"
 	"net"
+	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -17,6 +20,9 @@ const Patience = 60 * time.Second
 type Server struct {
 	opts    server.Options
 	running *server.Server
+	// binary, if set, runs as process in place of running.
+	binary  string
+	process *exec.Cmd
 }
 
 // New starts a server that stores in dir.
@@ -26,6 +32,9 @@ func New(dir string, configure ...func(*server.Options)) (*Server, error) {
 	}}
 	for _, change := range configure {
 		change(&s.opts)
+	}
+	if s.opts.Cluster.Name == "" {
+		s.binary = os.Getenv(BinaryVariable)
 	}
 	return s, s.Start()
 }
@@ -43,6 +52,9 @@ func Run(t testing.TB, configure ...func(*server.Options)) *Server {
 
 // Start runs a stopped server again.
 func (s *Server) Start() error {
+	if s.binary != "" {
+		return s.startProcess()
+	}
 	running, err := server.NewServer(s.opts.Clone())
 	if err != nil {
 		return err
@@ -58,12 +70,16 @@ func (s *Server) Start() error {
 
 // Stop shuts the server down.
 func (s *Server) Stop() {
+	if s.binary != "" {
+		s.stopProcess()
+		return
+	}
 	s.running.Shutdown()
 	s.running.WaitForShutdown()
 }
 
 // URL is where the server listens.
-func (s *Server) URL() string { return s.running.ClientURL() }
+func (s *Server) URL() string { return fmt.Sprint("nats://127.0.0.1:", s.opts.Port) }
 
 // Eventually fails the test unless the condition comes to hold.
 func Eventually(t testing.TB, what string, holds func() bool) {

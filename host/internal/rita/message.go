@@ -185,7 +185,13 @@ func (l Layout) readSubject(ev *abi.Event) {
 
 func readMeta(ev *abi.Event, header map[string][]string) {
 	for name, values := range header {
-		if key, ok := strings.CutPrefix(name, headerMeta); ok && len(values) > 0 {
+		key, isMeta := strings.CutPrefix(name, headerMeta)
+		// Tracing libraries set these two bare. A Rita-Meta header wins over them.
+		if !isMeta && (strings.EqualFold(name, "traceparent") || strings.EqualFold(name, "tracestate")) {
+			key = strings.ToLower(name)
+			isMeta = ev.Meta[key] == ""
+		}
+		if isMeta && len(values) > 0 {
 			if ev.Meta == nil {
 				ev.Meta = map[string]string{}
 			}

@@ -155,6 +155,10 @@ func unlessMissing(err error) error {
 }
 
 func (s Shelf) count(ctx context.Context, kind string) (n uint64, err error) {
+	// Most shelves are empty, and a read costs far less than a consumer.
+	if _, err := s.get(ctx, kind+".*"); err != nil {
+		return 0, unlessMissing(err)
+	}
 	err = s.vault.use(ctx, false, func(ctx context.Context, stream jetstream.Stream) error {
 		return Peek(ctx, stream, jetstream.ConsumerConfig{FilterSubject: s.prefix + kind + ".*"}, func(c jetstream.Consumer) error {
 			n = c.CachedInfo().NumPending

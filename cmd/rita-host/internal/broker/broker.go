@@ -44,7 +44,7 @@ func Serve(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, err
 		}
 		return b, err
 	}
-	b, err := startEmbedded(ctx, cfg.Embedded, log)
+	b, err := startEmbedded(ctx, cfg, log)
 	if err == nil {
 		log.Info("embedded NATS server started", "url", b.server.URL(), "data_dir", cfg.Embedded.DataDir)
 	}
@@ -58,28 +58,35 @@ func Visit(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, err
 		return connectOutside(ctx, cfg, log)
 	}
 	cfg.Embedded.Listen = netip.AddrPort{}
-	b, err := startEmbedded(ctx, cfg.Embedded, log)
+	b, err := startEmbedded(ctx, cfg, log)
 	var inUse *embedded.InUseError
 	if errors.As(err, &inUse) && inUse.URL != "" {
-		return connectOutside(ctx, config.NATS{Servers: config.Servers(inUse.URL)}, log)
+		cfg.Servers = config.Servers(inUse.URL)
+		return connectOutside(ctx, cfg, log)
 	}
 	return b, err
 }
 
 // startEmbedded waits out a holder of the directory that does not listen.
-func startEmbedded(ctx context.Context, cfg embedded.Config, log *slog.Logger) (*Broker, error) {
+func startEmbedded(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
+	token, tokenErr := cfg.Token.Reveal()
+	password, passwordErr := cfg.Password.Reveal()
+	if err := errors.Join(tokenErr, passwordErr); err != nil {
+		return nil, fmt.Errorf("[nats]: %w", err)
+	}
+	login := embedded.Login{Token: token, User: cfg.User, Password: password}
 	deadline := time.Now().Add(lockWait)
 	for first := true; ; first = false {
-		server, err := embedded.Start(cfg, log)
+		server, err := embedded.Start(cfg.Embedded, login, log)
 		if err == nil {
-			return connectInProcess(server, log)
+			return connectInProcess(server, login, log)
 		}
 		var inUse *embedded.InUseError
 		if !errors.As(err, &inUse) || inUse.URL != "" || time.Now().After(deadline) {
 			return nil, err
 		}
 		if first {
-			log.Info("waiting for another rita-host command to leave the data directory", "data_dir", cfg.DataDir, "up_to", lockWait)
+			log.Info("waiting for another rita-host command to leave the data directory", "data_dir", cfg.Embedded.DataDir, "up_to", lockWait)
 		}
 		select {
 		case <-ctx.Done():
@@ -89,10 +96,11 @@ func startEmbedded(ctx context.Context, cfg embedded.Config, log *slog.Logger) (
 	}
 }
 
-func connectInProcess(server *embedded.Server, log *slog.Logger) (*Broker, error) {
+func connectInProcess(server *embedded.Server, login embedded.Login, log *slog.Logger) (*Broker, error) {
 	b := &Broker{server: server, log: log}
 	var err error
-	if b.conn, err = host.Connect("nats://in-process", append(reporting(log), nats.InProcessServer(server))...); err == nil {
+	if b.conn, err = host.Connect("nats://in-process", append(reporting(log), nats.InProcessServer(server),
+		nats.Token(login.Token), nats.UserInfo(login.User, login.Password))...); err == nil {
 		b.js, err = jetstream.New(b.conn)
 	}
 	if err != nil {

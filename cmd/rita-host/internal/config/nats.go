@@ -16,7 +16,8 @@ const defaultPort = 4222
 
 // NATS is the [nats] table. Two of them can be compared with ==.
 type NATS struct {
-	// Servers is empty for the embedded server. Then only Embedded applies.
+	// Servers is empty for the embedded server. Then Embedded applies, and Token
+	// or User and Password are what it asks of clients.
 	Servers  Servers
 	Embedded embedded.Config
 
@@ -71,7 +72,7 @@ func parseServers(s string) (Servers, error) {
 var (
 	embeddedKeys = []string{"listen", "data_dir", "sync_interval"}
 	loginKeys    = []string{"credentials", "nkey", "token", "user"}
-	outsideKeys  = append([]string{"password", "tls_ca", "tls_cert", "tls_key", "domain"}, loginKeys...)
+	outsideKeys  = []string{"credentials", "nkey", "tls_ca", "tls_cert", "tls_key", "domain"}
 )
 
 func readNATS(t *table) NATS {
@@ -109,6 +110,9 @@ func readNATS(t *table) NATS {
 	}
 	t.refuseUnknownKeys()
 
+	if listen := n.Embedded.Listen; listen.IsValid() && !listen.Addr().IsLoopback() && !n.Token.IsSet() && !n.Password.IsSet() {
+		t.errorf("listen", `%s is not a loopback address, so anyone could connect; add token = { env = "NATS_TOKEN" }, or write "127.0.0.1:%d"`, listen, listen.Port())
+	}
 	logins := slices.DeleteFunc(slices.Clone(loginKeys), func(key string) bool { return !t.has(key) })
 	if len(logins) > 1 {
 		t.errorf(logins[1], "is a second way to log in, beside %s; keep one", logins[0])

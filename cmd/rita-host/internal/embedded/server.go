@@ -22,27 +22,34 @@ const readyTimeout = 30 * time.Second
 type Config struct {
 	// DataDir holds the streams. It is created when missing.
 	DataDir string
-	// Listen is a loopback address; with port 0 the system picks one. The zero
-	// value serves this process only.
+	// Listen is on loopback, unless there is a login. With port 0 the system picks
+	// one. The zero value serves this process only.
 	Listen netip.AddrPort
 	// SyncInterval is the time between syncs to disk. Zero syncs every write.
 	SyncInterval time.Duration
 }
 
-// ParseListen reads an address for [Config]. The server asks for no
-// credentials, so any address but loopback is refused.
+// Login is what clients must give: a token, a user with a password, or for the
+// zero value nothing.
+type Login struct{ Token, User, Password string }
+
+// ParseListen reads an IP address or localhost, with a port. No host is every
+// address of the machine.
 func ParseListen(address string) (netip.AddrPort, error) {
 	host, portText, splitErr := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if splitErr != nil || portErr != nil {
 		return netip.AddrPort{}, fmt.Errorf(`%q is not a host and a port from 0 to 65535; write one such as "127.0.0.1:4222"`, address)
 	}
-	if host == "localhost" {
+	switch host {
+	case "localhost":
 		host = "127.0.0.1"
+	case "":
+		host = "0.0.0.0"
 	}
 	ip, err := netip.ParseAddr(host)
-	if err != nil || !ip.IsLoopback() {
-		return netip.AddrPort{}, fmt.Errorf(`%q is not a loopback address, and the embedded server asks for no credentials; write "127.0.0.1:%d", or run nats-server and set url`, address, port)
+	if err != nil {
+		return netip.AddrPort{}, fmt.Errorf(`%q has no IP address; write one such as "127.0.0.1:%d"`, address, port)
 	}
 	return netip.AddrPortFrom(ip, uint16(port)), nil
 }
@@ -56,20 +63,23 @@ type Server struct {
 
 // Start locks the data directory and starts a server on it. The error is an
 // [*InUseError] when another process holds the directory.
-func Start(cfg Config, log *slog.Logger) (*Server, error) {
+func Start(cfg Config, login Login, log *slog.Logger) (*Server, error) {
+	if cfg.Listen.IsValid() && !cfg.Listen.Addr().IsLoopback() && login.Token == "" && login.Password == "" {
+		return nil, fmt.Errorf("%s is not on loopback, and the embedded server has no login; set token in [nats]", cfg.Listen)
+	}
 	dir, err := openDataDir(cfg.DataDir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{dir: dir}
-	if err := s.start(cfg, log); err != nil {
+	if err := s.start(cfg, login, log); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) start(cfg Config, log *slog.Logger) (err error) {
-	if s.nats, err = server.NewServer(options(cfg)); err != nil {
+func (s *Server) start(cfg Config, login Login, log *slog.Logger) (err error) {
+	if s.nats, err = server.NewServer(options(cfg, login)); err != nil {
 		return fmt.Errorf("cannot set up the embedded server: %w", err)
 	}
 	logger := &serverLogger{log: log}
@@ -86,21 +96,28 @@ func (s *Server) start(cfg Config, log *slog.Logger) (err error) {
 	case !cfg.Listen.IsValid():
 		return nil
 	}
-	s.url = "nats://" + s.nats.Addr().String()
+	reachedAt := cfg.Listen.Addr()
+	if reachedAt.IsUnspecified() {
+		reachedAt = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	s.url = "nats://" + netip.AddrPortFrom(reachedAt, uint16(s.nats.Addr().(*net.TCPAddr).Port)).String()
 	return s.dir.write(addressFile, s.url)
 }
 
-func options(cfg Config) *server.Options {
+func options(cfg Config, login Login) *server.Options {
 	opts := &server.Options{
-		ServerName:   "rita-host",
-		JetStream:    true,
-		StoreDir:     cfg.DataDir,
-		SyncAlways:   cfg.SyncInterval == 0,
-		SyncInterval: cfg.SyncInterval,
-		NoSigs:       true, // Or SIGTERM would end the process before it drains.
-		DontListen:   !cfg.Listen.IsValid(),
-		Host:         "127.0.0.1",
-		Port:         server.RANDOM_PORT,
+		ServerName:    "rita-host",
+		Authorization: login.Token,
+		Username:      login.User,
+		Password:      login.Password,
+		JetStream:     true,
+		StoreDir:      cfg.DataDir,
+		SyncAlways:    cfg.SyncInterval == 0,
+		SyncInterval:  cfg.SyncInterval,
+		NoSigs:        true, // Or SIGTERM would end the process before it drains.
+		DontListen:    !cfg.Listen.IsValid(),
+		Host:          "127.0.0.1",
+		Port:          server.RANDOM_PORT,
 	}
 	if cfg.Listen.IsValid() {
 		opts.Host = cfg.Listen.Addr().String()

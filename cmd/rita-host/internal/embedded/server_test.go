@@ -30,7 +30,7 @@ func TestDirectoryIsPrivateLockedAndSynced(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, interval := range []time.Duration{0, time.Minute} {
-		server, err := Start(Config{DataDir: dir, SyncInterval: interval}, quiet)
+		server, err := Start(Config{DataDir: dir, SyncInterval: interval}, Login{}, quiet)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -41,7 +41,7 @@ func TestDirectoryIsPrivateLockedAndSynced(t *testing.T) {
 			t.Errorf("the server listens on %v unasked", address)
 		}
 		var inUse *InUseError
-		if _, err := Start(Config{DataDir: dir}, quiet); !errors.As(err, &inUse) {
+		if _, err := Start(Config{DataDir: dir}, Login{}, quiet); !errors.As(err, &inUse) {
 			t.Errorf("a second start gave %v", err)
 		}
 		if err := server.Close(); err != nil {
@@ -64,7 +64,7 @@ func TestUnusableDirectoryIsRefusedAndLeftAlone(t *testing.T) {
 		if err := os.WriteFile(path, []byte(c.content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Start(Config{DataDir: filepath.Dir(path)}, quiet); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Start(Config{DataDir: filepath.Dir(path)}, Login{}, quiet); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.file, err, c.want)
 		}
 		if content, err := os.ReadFile(path); err != nil || string(content) != c.content {

@@ -62,6 +62,13 @@ func New(policy Policy, transport http.RoundTripper, calls int) *Client {
 	return &Client{policy, network, network.close}
 }
 
+// Wrap puts a layer between the checks and the transport.
+func (c *Client) Wrap(layer func(http.RoundTripper) http.RoundTripper) {
+	if layer != nil && c.transport != nil {
+		c.transport = layer(c.transport)
+	}
+}
+
 // Close closes the idle connections.
 func (c *Client) Close() { c.close() }
 

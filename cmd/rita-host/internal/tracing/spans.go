@@ -1,0 +1,126 @@
+package tracing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/host/plugin"
+)
+
+var w3c propagation.TraceContext
+
+// metaCarrier reads an event's metadata whatever its case, as HTTP clients give
+// headers capitals.
+type metaCarrier struct{ propagation.MapCarrier }
+
+func (m metaCarrier) Get(key string) string {
+	if value, ok := m.MapCarrier[key]; ok {
+		return value
+	}
+	for name, value := range m.MapCarrier {
+		if strings.EqualFold(name, key) {
+			return value
+		}
+	}
+	return ""
+}
+
+// text bounds what came from an event, and mends it: one invalid byte would fail
+// the export of a whole batch.
+func text(s string) string { return strings.ToValidUTF8(fmt.Sprintf("%.1024s", s), "\uFFFD") }
+
+// Handler puts a span around each call.
+func (t *Tracer) Handler(reactor string, next host.Handler) host.Handler {
+	if t == nil {
+		return next
+	}
+	return func(ctx context.Context, ev *host.Event) error {
+		ctx, span := t.tracer.Start(w3c.Extract(ctx, metaCarrier{ev.Meta}), "process "+reactor,
+			trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+				attribute.String("messaging.system", "nats"),
+				attribute.String("messaging.operation.type", "process"),
+				attribute.String("messaging.consumer.group.name", reactor),
+				attribute.String("messaging.destination.name", text(ev.Subject)),
+				attribute.String("messaging.message.id", text(ev.ID)),
+				attribute.Int64("rita.sequence", int64(ev.Sequence)),
+				attribute.Int("rita.attempt", ev.Attempt)))
+		defer span.End()
+		err := next(ctx, ev)
+		span.SetAttributes(attribute.String("rita.status", abi.StatusOf(err).String()))
+		if failure, ok := errors.AsType[*abi.Failure](err); ok && failure.Fault != "" {
+			span.SetAttributes(attribute.String("error.type", string(failure.Fault)))
+		}
+		if err != nil {
+			span.SetStatus(codes.Error, text(err.Error()))
+		}
+		return err
+	}
+}
+
+// Transport puts a span around each request and sends its context along. The
+// span has no path or query, which may hold a secret.
+func (t *Tracer) Transport(next http.RoundTripper) http.RoundTripper {
+	if t == nil {
+		return next
+	}
+	return transport{t.tracer, next}
+}
+
+type transport struct {
+	tracer trace.Tracer
+	next   http.RoundTripper
+}
+
+func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	method := "_OTHER"
+	switch req.Method {
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
+		method = req.Method
+	}
+	ctx, span := t.tracer.Start(req.Context(), method, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+		attribute.String("http.request.method", method), attribute.String("server.address", req.URL.Hostname())))
+	defer span.End()
+	req = req.Clone(ctx)
+	req.Header.Del("Tracestate")
+	w3c.Inject(ctx, propagation.HeaderCarrier(req.Header))
+	resp, err := t.next.RoundTrip(req)
+	if err == nil {
+		span.SetAttributes(attribute.Int("http.response.status_code", resp.StatusCode))
+	}
+	if err != nil || resp.StatusCode >= http.StatusBadRequest {
+		span.SetStatus(codes.Error, "")
+	}
+	return resp, err
+}
+
+// Emitter makes the delivery's span the parent of the events that it emits.
+func (t *Tracer) Emitter(next plugin.Emitter) plugin.Emitter {
+	if t == nil {
+		return next
+	}
+	return emitter{next}
+}
+
+type emitter struct{ next plugin.Emitter }
+
+func (e emitter) Emit(ctx context.Context, events ...*abi.Event) error {
+	for _, ev := range events {
+		// A guest may have passed its own event's metadata on.
+		maps.DeleteFunc(ev.Meta, func(key, _ string) bool {
+			return strings.EqualFold(key, "traceparent") || strings.EqualFold(key, "tracestate")
+		})
+		w3c.Inject(ctx, propagation.MapCarrier(ev.Meta))
+	}
+	return e.next.Emit(ctx, events...)
+}

@@ -1,0 +1,20 @@
+package host
+
+import (
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+)
+
+// oldestServer is the minor version of the oldest nats-server 2 that is supported.
+const oldestServer = 14
+
+// checkServer passes a version that it cannot read.
+func checkServer(conn *nats.Conn) error {
+	var major, minor int
+	version := conn.ConnectedServerVersion()
+	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n < 2 || major > 2 || major == 2 && minor >= oldestServer {
+		return nil
+	}
+	return fmt.Errorf("nats-server %s is too old: it cannot replay a durable or take filters that overlap; upgrade it to 2.%d or later", version, oldestServer)
+}
