@@ -81,6 +81,9 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	if err := cfg.Validate(); err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
+	if err := checkServer(js.Conn()); err != nil {
+		return nil, fmt.Errorf("open store %q: %w", cfg.Name, err)
+	}
 	stream, err := openStream(ctx, js, cfg)
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 		return nil, fmt.Errorf("open store %q: JetStream does not answer; start the server with -js, and check the JetStream domain", cfg.Name)

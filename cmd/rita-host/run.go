@@ -16,6 +16,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/publish"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/tracing"
 )
 
 // defaultDrainTimeout leaves time to exit within the 30 seconds that
@@ -82,7 +83,12 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 		defer input.Close()
 	}
 
-	reactors := supervisor.New(a.log, a.cacheDir())
+	tracer, err := tracing.FromEnvironment(ctx, buildVersion().Version, a.log)
+	if err != nil {
+		return err
+	}
+	defer a.flushSpans(tracer)
+	reactors := supervisor.New(supervisor.Config{Log: a.log, CacheDir: a.cacheDir(), JetStream: nats.JetStream(), Tracer: tracer})
 	follower := supervisor.Follower{Supervisor: reactors, Source: source, Open: nats.OpenStore, Log: a.log}
 	if err := follower.Start(ctx, file, content); err != nil {
 		return err
@@ -138,4 +144,12 @@ func (a *app) drain(reactors *supervisor.Supervisor, limit time.Duration) {
 		return
 	}
 	a.log.Info("drained")
+}
+
+func (a *app) flushSpans(tracer *tracing.Tracer) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if err := tracer.Close(ctx); err != nil {
+		a.log.Warn("the last spans were not exported", "error", err)
+	}
 }

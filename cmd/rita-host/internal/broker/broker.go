@@ -142,6 +142,9 @@ func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store
 	return opened, nil
 }
 
+// JetStream is the connection, in the configured domain.
+func (b *Broker) JetStream() jetstream.JetStream { return b.js }
+
 // MaxPayload is the server's limit, in bytes, on a message with its headers.
 func (b *Broker) MaxPayload() int64 { return b.conn.MaxPayload() }
 

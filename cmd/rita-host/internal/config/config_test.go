@@ -132,7 +132,7 @@ func TestEachMistakeGivesOneErrorWithPlaceAndFix(t *testing.T) {
 		{tenants + "[[reactor]]\nname = 'mail'", `reactor "mail": tenant`, "add tenant"},
 		{tenants + "[plugins]\nautoload = true", "[defaults]: tenant", "autoloaded"},
 		{store + "[nats]\nlisten = ':4222'", "[nats]: listen", "not a loopback address"},
-		{store + "[nats]\ntoken = 'x'", "[nats]: token", "set url too"},
+		{store + "[nats]\nnkey = 'x'", "[nats]: nkey", "set url too"},
 		{store + "[nats]\nurl = 'a'\ndata_dir = 'x'", "[nats]: data_dir", "remove one"},
 		{store + "[nats]\nurl = 'http://a'", "[nats]: url", "nats://"},
 		{store + "[nats]\nurl = 'a'\nuser = 'x'", "[nats]: user", "needs password"},

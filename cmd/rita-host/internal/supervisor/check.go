@@ -9,6 +9,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+	"github.com/rita-host/rita-host/host/plugin"
 )
 
 // Check builds and loads a reactor's module as a start would, and says what is
@@ -40,7 +41,7 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 }
 
 func tryLoad(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) error {
-	loaded, err := load(ctx, r, cacheDir, log)
+	loaded, err := load(ctx, r, plugin.Config{CacheDir: cacheDir, Logger: log})
 	if err != nil {
 		return err
 	}

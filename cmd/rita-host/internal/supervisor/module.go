@@ -37,8 +37,8 @@ func (m *module) release() {
 
 // loader keeps the newest module that could be loaded from a reactor's file.
 type loader struct {
-	log      *slog.Logger
-	cacheDir string
+	log    *slog.Logger
+	shared *Config
 
 	file   watch.File
 	newest *module
@@ -80,7 +80,8 @@ func (l *loader) refresh(ctx context.Context, want *Wanted, retry bool) error {
 	if err != nil {
 		return err
 	}
-	loaded, err := load(ctx, connected, l.cacheDir, l.log)
+	connected.grants.Emitter = l.shared.Tracer.Emitter(connected.grants.Emitter)
+	loaded, err := load(ctx, connected, plugin.Config{CacheDir: l.shared.CacheDir, Logger: l.log, WrapHTTP: l.shared.observeHTTP(r.Name())})
 	if err != nil {
 		l.refused, l.refusal = wanted, err
 		return err
@@ -99,23 +100,18 @@ func (l *loader) reset() {
 	if l.newest != nil {
 		l.newest.release()
 	}
-	*l = loader{log: l.log, cacheDir: l.cacheDir}
+	*l = loader{log: l.log, shared: l.shared}
 }
 
-func load(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) (*plugin.Plugin, error) {
+// load takes from cfg what is no part of a recipe.
+func load(ctx context.Context, r recipe, cfg plugin.Config) (*plugin.Plugin, error) {
 	// A small or cached module loads before anyone wonders.
 	notice := time.AfterFunc(250*time.Millisecond, func() {
-		log.Info("compiling the module to native code", "module", r.path)
+		cfg.Logger.Info("compiling the module to native code", "module", r.path)
 	})
 	defer notice.Stop()
-	loaded, err := plugin.Load(ctx, r.wasm, plugin.Config{
-		Timeout:     r.sandbox.Timeout,
-		Memory:      r.sandbox.Memory,
-		Concurrency: r.sandbox.Concurrency,
-		CacheDir:    cacheDir,
-		Logger:      log,
-		Grants:      r.grants,
-	})
+	cfg.Timeout, cfg.Memory, cfg.Concurrency, cfg.Grants = r.sandbox.Timeout, r.sandbox.Memory, r.sandbox.Concurrency, r.grants
+	loaded, err := plugin.Load(ctx, r.wasm, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}

@@ -14,24 +14,24 @@ import (
 type builder struct {
 	log    *slog.Logger
 	target gobuild.Target
-	failed bool
+	// failure is why the last build failed, if it did.
+	failure error
 }
 
 func (b *builder) refresh(ctx context.Context, r config.Reactor, retry bool) {
+	due := retry && b.failure != nil
 	if b.target.Source != r.Source || b.target.Module != r.Module {
 		// A module that was built from another source is stale whatever its age.
 		replaced := b.target.Source != "" && r.Source != "" && b.target.Module == r.Module
-		b.target, b.failed = gobuild.Target{Source: r.Source, Module: r.Module}, replaced
-		retry = true
+		b.target, b.failure, due = gobuild.Target{Source: r.Source, Module: r.Module}, nil, replaced
 	}
-	due := retry && b.failed
 	if r.Source == "" || !due && !b.target.Stale(ctx) {
 		return
 	}
 	b.log.Info("building the module from source", "source", r.Source)
 	start := time.Now()
 	err := b.target.Build(ctx)
-	b.failed = err != nil
+	b.failure = err
 	switch {
 	case err == nil:
 		b.log.Info("module built", "module", r.Module, "took", time.Since(start).Round(time.Millisecond))

@@ -10,7 +10,10 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/tracing"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -29,12 +32,23 @@ func (w *Wanted) scope() (*host.Store, error) {
 	return w.Events.Tenant(w.Tenant)
 }
 
-// Supervisor runs reactors. Its methods are for one goroutine.
+// Config is what all reactors of a host share.
+type Config struct {
+	Log *slog.Logger
+	// CacheDir keeps compiled modules, and may be empty.
+	CacheDir  string
+	JetStream jetstream.JetStream
+	// Monitor and Tracer may be nil.
+	Monitor Monitor
+	Tracer  *tracing.Tracer
+}
+
+// Supervisor runs reactors. Its methods, but for States, are for one goroutine.
 type Supervisor struct {
-	log      *slog.Logger
-	cacheDir string
-	workers  map[string]*worker
-	running  sync.WaitGroup
+	shared  *Config
+	mu      sync.Mutex // guards changes to workers
+	workers map[string]*worker
+	running sync.WaitGroup
 
 	// The end of working stops builds and loads and starts the drain. The end of
 	// draining cancels the handlers.
@@ -42,10 +56,9 @@ type Supervisor struct {
 	stopWorking, stopDraining context.CancelFunc
 }
 
-// New gives a supervisor with no reactors. cacheDir keeps compiled modules,
-// and may be empty.
-func New(log *slog.Logger, cacheDir string) *Supervisor {
-	s := &Supervisor{log: log, cacheDir: cacheDir, workers: map[string]*worker{}}
+// New gives a supervisor with no reactors.
+func New(cfg Config) *Supervisor {
+	s := &Supervisor{shared: &cfg, workers: map[string]*worker{}}
 	s.working, s.stopWorking = context.WithCancel(context.Background())
 	s.draining, s.stopDraining = context.WithCancel(context.Background())
 	return s
@@ -55,12 +68,14 @@ func New(log *slog.Logger, cacheDir string) *Supervisor {
 // now, and does not wait. With retry, builds and loads that failed are tried
 // again although their files are the same.
 func (s *Supervisor) Apply(wanted []Wanted, retry bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	byName := map[string]*Wanted{}
 	for _, want := range wanted {
 		name := want.Name()
 		byName[name] = &want
 		if s.workers[name] == nil {
-			w := newWorker(name, s.log, s.cacheDir)
+			w := newWorker(name, s.shared)
 			s.workers[name] = w
 			s.running.Go(func() { w.run(s.working, s.draining) })
 		}

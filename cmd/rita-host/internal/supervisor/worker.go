@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,13 +24,15 @@ const (
 // worker runs the reactor of one name. It outlives that reactor's removal, to
 // remember its durables.
 type worker struct {
-	log   *slog.Logger
-	first firstTry
+	log    *slog.Logger
+	shared *Config
+	first  firstTry
 
 	wake  chan struct{}
-	mu    sync.Mutex // guards want and retry
+	mu    sync.Mutex // guards want, retry and state
 	want  *Wanted
 	retry bool
+	state State
 
 	// The rest belongs to run.
 	source    builder
@@ -46,14 +49,16 @@ type firstTry struct {
 	bound bool // set before done is closed
 }
 
-func newWorker(name string, base *slog.Logger, cacheDir string) *worker {
-	log := base.With("reactor", name)
+func newWorker(name string, shared *Config) *worker {
+	log := shared.Log.With("reactor", name)
 	return &worker{
 		log:     log,
+		shared:  shared,
+		state:   State{Starting: true},
 		first:   firstTry{done: make(chan struct{})},
 		wake:    make(chan struct{}, 1),
 		source:  builder{log: log},
-		loader:  loader{log: log, cacheDir: cacheDir},
+		loader:  loader{log: log, shared: shared},
 		durable: durable{log: log, seenIn: map[string]bool{}},
 	}
 }
@@ -96,6 +101,7 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	if want == nil {
 		w.stop(draining, "it is no longer in the configuration or the plugins directory")
 		w.trouble.Reset()
+		w.publish(nil)
 		return
 	}
 	if retry {
@@ -124,6 +130,7 @@ func (w *worker) converge(working, draining context.Context, want *Wanted, retry
 	} else if w.serving != nil && working.Err() == nil && !want.Grants.Includes(w.granted) {
 		w.stop(draining, "a grant was withdrawn, and the new settings cannot be applied")
 	}
+	w.publish(cmp.Or(err, w.source.failure))
 	if working.Err() == nil && w.trouble.IsNew(err) {
 		w.report(err)
 	}
@@ -144,10 +151,10 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	if next == old && w.durable.matches(want) && w.rateLimit == want.RateLimit {
 		return nil
 	}
-	if w.source.failed && old == nil {
+	if w.source.failure != nil && old == nil {
 		return fmt.Errorf("its module is out of date; it starts when %s builds", want.Source)
 	}
-	if w.source.failed && old.Digest() == next.Digest() {
+	if w.source.failure != nil && old.Digest() == next.Digest() {
 		return fmt.Errorf("the new settings wait until %s builds", want.Source)
 	}
 	if old != nil {
@@ -172,6 +179,9 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 		w.log.Info("reactor started", "store", want.Store.Name, "module", next.path, "digest", next.Digest())
 	case old.Digest() != next.Digest():
 		w.log.Info("module swapped", "module", next.path, "old_digest", old.Digest(), "new_digest", next.Digest())
+		if w.shared.Monitor != nil {
+			w.shared.Monitor.Swapped(want.Name())
+		}
 	default:
 		w.log.Info("settings applied", "store", want.Store.Name, "filters", want.Durable.Filters)
 	}
@@ -181,7 +191,7 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 func (w *worker) bind(ctx context.Context, m *module, rateLimit float64) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := w.durable.handle.Bind(ctx, m.Handle,
+	err := w.shared.bindObserved(ctx, w.durable.handle, m.Handle,
 		host.WithVersion(m.Digest()), host.WithConcurrency(m.sandbox.Concurrency), host.WithRateLimit(rateLimit), host.WithLentEvents())
 	if err != nil {
 		w.durable.forget()
