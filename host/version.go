@@ -16,5 +16,5 @@ func checkServer(conn *nats.Conn) error {
 	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n < 2 || major > 2 || major == 2 && minor >= oldestServer {
 		return nil
 	}
-	return fmt.Errorf("nats-server %s is too old: a redrive can lose a dead letter on 2.14, and earlier ones also cannot replay a durable or take filters that overlap; upgrade it to 2.%d or later", version, oldestServer)
+	return fmt.Errorf("nats-server %s is too old: a redrive can lose a dead letter on 2.14.0, and earlier ones also cannot replay a durable or take filters that overlap; upgrade it to 2.%d or later", version, oldestServer)
 }

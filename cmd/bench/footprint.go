@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -61,51 +58,6 @@ func levelling(l *lab) {
 	}
 }
 
-// hostProcess is the built command, running in a directory of its own.
-type hostProcess struct {
-	*exec.Cmd
-	log *bufio.Scanner
-}
-
-func (l *lab) hostDir(name, config string, modules int, wasm []byte) string {
-	dir := filepath.Join(l.dir, name)
-	check(os.MkdirAll(filepath.Join(dir, "plugins"), 0o700))
-	config += fmt.Sprintf("\n[plugins]\nautoload = true\n[[store]]\nname = %q\n", name)
-	check(os.WriteFile(filepath.Join(dir, "host.toml"), []byte(config), 0o600))
-	for i := range modules {
-		check(os.WriteFile(filepath.Join(dir, "plugins", fmt.Sprint("r", i, ".wasm")), wasm, 0o600))
-	}
-	return dir
-}
-
-func startHost(binary, dir string, flags ...string) *hostProcess {
-	process := exec.Command(binary, slices.Concat([]string{"run", "host.toml", "--log-format", "json"}, flags)...)
-	process.Dir = dir
-	log := must(process.StderrPipe())
-	check(process.Start())
-	return &hostProcess{process, bufio.NewScanner(log)}
-}
-
-func (h *hostProcess) awaitAcks(n int) {
-	for n > 0 {
-		if !h.log.Scan() || strings.Contains(h.log.Text(), `"level":"ERROR"`) {
-			panic("the host failed: " + h.log.Text())
-		}
-		if strings.Contains(h.log.Text(), `"msg":"ack"`) {
-			n--
-		}
-	}
-}
-
-func (h *hostProcess) stop() {
-	check(h.Process.Signal(os.Interrupt))
-	for h.log.Scan() {
-	}
-	check(h.Wait())
-}
-
-func (l *lab) command() string { return l.goBuild("rita-host", root+"/cmd/rita-host", nil) }
-
 // idleReactors measures the command after each reactor has handled one event.
 func idleReactors(l *lab) {
 	const span = 10 * time.Second
@@ -118,8 +70,8 @@ func idleReactors(l *lab) {
 				config = fmt.Sprintf("[nats]\nurl = %q", l.server().url)
 			}
 			dir := l.hostDir(fmt.Sprint(server, reactors), config, reactors, emptyWAT())
-			process := startHost(binary, dir, "--publish", oneOrder(dir))
-			process.awaitAcks(reactors)
+			process := startHost(binary, dir, nil, "--publish", oneOrder(dir))
+			process.await(reactors, "ack")
 			time.Sleep(2 * time.Second)
 			_, before := usage(process.Process.Pid)
 			time.Sleep(span)
@@ -146,9 +98,9 @@ func restart(l *lab) {
 	dir := l.hostDir("restart", "[nats]\nlisten = \"127.0.0.1:0\"", 1, l.goGuest("testdata/decode"))
 	firstAck := func() time.Duration {
 		start := time.Now()
-		process := startHost(binary, dir, "--publish", oneOrder(dir))
+		process := startHost(binary, dir, nil, "--publish", oneOrder(dir))
 		defer process.stop()
-		process.awaitAcks(1)
+		process.await(1, "ack")
 		return time.Since(start)
 	}
 	heading("Start to first Ack, embedded server, decoding Go guest", "Time", "Goal")

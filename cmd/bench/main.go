@@ -23,6 +23,8 @@ var suites = []struct {
 	{"stream", endToEnd},
 	{"http", effects},
 	{"order", ordered},
+	{"fleet", twoHosts},
+	{"observe", observing},
 	{"swap", swaps},
 	{"size", sizes},
 	{"level", levelling},
@@ -35,9 +37,10 @@ func main() {
 	rounds := flag.Int("rounds", 21, "interleaved rounds per comparison")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	serveDir := flag.String("serve", "", "be the benchmark's NATS server, in this directory")
+	nodes := flag.Int("nodes", 1, "with -serve, the servers in the cluster")
 	flag.Parse()
 	if *serveDir != "" {
-		serve(*serveDir)
+		serve(*serveDir, *nodes)
 		return
 	}
 	if *profile != "" {

@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,17 +19,38 @@ import (
 	"github.com/rita-host/rita-host/host"
 )
 
-// serve runs a file-backed server until its standard input ends. It is a
-// process of its own, so that it shares no scheduler or collector with a side.
-func serve(dir string) {
-	srv := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoLog: true}))
-	srv.Start()
-	if !srv.ReadyForConnections(time.Minute) {
-		panic("the server did not start")
+// serve runs file-backed servers until its standard input ends. It is a process
+// of its own, so that it shares no scheduler or collector with a side.
+func serve(dir string, nodes int) {
+	routes := make([]string, nodes)
+	for i := range routes {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		routes[i] = "nats://" + listener.Addr().String()
+		check(listener.Close())
 	}
-	fmt.Println(srv.ClientURL())
+	var servers []*server.Server
+	for i, route := range routes {
+		name := fmt.Sprint("n", i)
+		opts := &server.Options{ServerName: name, Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: filepath.Join(dir, name), NoLog: true}
+		if nodes > 1 {
+			opts.Routes = server.RoutesFromStr(strings.Join(routes, ","))
+			opts.Cluster = server.ClusterOpts{Name: "bench", Host: "127.0.0.1", Port: must(strconv.Atoi(route[strings.LastIndex(route, ":")+1:]))}
+		}
+		srv := must(server.NewServer(opts))
+		srv.Start()
+		defer srv.Shutdown()
+		servers = append(servers, srv)
+	}
+	whole := func(srv *server.Server) bool {
+		return srv.ReadyForConnections(time.Minute) && (nodes == 1 || len(srv.JetStreamClusterPeers()) == nodes)
+	}
+	for deadline := time.Now().Add(time.Minute); !slices.ContainsFunc(servers, whole); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			panic("the servers did not start")
+		}
+	}
+	fmt.Println(servers[0].ClientURL())
 	must(io.Copy(io.Discard, os.Stdin))
-	srv.Shutdown()
 }
 
 type natsProcess struct {
@@ -37,26 +60,33 @@ type natsProcess struct {
 }
 
 func (l *lab) server() *natsProcess {
-	if l.nats != nil {
-		return l.nats
+	if l.nats == nil {
+		l.nats = l.startServers(1)
 	}
-	process := exec.Command(must(os.Executable()), "-serve", filepath.Join(l.dir, "nats"))
+	return l.nats
+}
+
+func (l *lab) startServers(nodes int) *natsProcess {
+	process := exec.Command(must(os.Executable()), "-serve", must(os.MkdirTemp(l.dir, "nats")), "-nodes", strconv.Itoa(nodes))
 	process.Stderr = os.Stderr
 	stdin, stdout := must(process.StdinPipe()), must(process.StdoutPipe())
 	check(process.Start())
 	url := strings.TrimSpace(must(bufio.NewReader(stdout).ReadString('\n')))
 	conn := must(host.Connect(url))
-	l.nats = &natsProcess{url, must(jetstream.New(conn)), func() {
+	return &natsProcess{url, must(jetstream.New(conn)), func() {
 		conn.Close()
 		check(stdin.Close())
 		check(process.Wait())
 	}}
-	return l.nats
 }
 
 // store opens a new store that holds orders, spread over 1,000 entities.
 func (l *lab) store(name string, orders int, meta map[string]string) *host.Store {
-	store := must(host.OpenStore(l.ctx, l.server().js, host.StoreConfig{Name: name, Logger: l.logger}))
+	return l.fill(l.server(), host.StoreConfig{Name: name, Logger: l.logger}, orders, meta)
+}
+
+func (l *lab) fill(on *natsProcess, cfg host.StoreConfig, orders int, meta map[string]string) *host.Store {
+	store := must(host.OpenStore(l.ctx, on.js, cfg))
 	events := make([]*host.Event, orders)
 	for i := range events {
 		events[i] = orderEvent()
