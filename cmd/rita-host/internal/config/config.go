@@ -25,6 +25,7 @@ const maxFileSize = 1 << 20
 // usable from the working directory.
 type File struct {
 	NATS    NATS
+	Admin   Admin
 	Plugins Plugins
 	Stores  []Store
 	// Defaults is what every reactor starts from. Its Store is the only store,
@@ -74,6 +75,7 @@ func Parse(path string, content []byte) *File {
 	}
 	root := &table{values: values, dir: filepath.Dir(path), problems: &file.Problems}
 	file.NATS = readNATS(root.table("nats"))
+	file.Admin = readAdmin(root.table("admin"))
 	file.Plugins = readPlugins(root.table("plugins"))
 	file.readStores(root)
 	file.readReactors(root)
@@ -119,7 +121,8 @@ func explainSyntax(syntax toml.ParseError, line string) string {
 			return fmt.Sprintf("write [[%[1]s]], with two brackets, above every %[1]s", header)
 		}
 		return syntax.Message
-	case strings.HasPrefix(near, "nats") && isPair, slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
+	case isPair && (strings.HasPrefix(near, "nats") || strings.HasPrefix(near, "admin")),
+		slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
 		return "not valid TOML (the line is not shown, as it may hold a secret); put text in 'single quotes'"
 	case strings.Contains(line, "\r"):
 		return "a line ends in CR alone; save the file with LF or CRLF line endings"

@@ -15,7 +15,10 @@ import (
 	"github.com/rita-host/rita-host/host"
 )
 
-var errNATSChanged = errors.New("[nats] is read only at start; restart the host, or undo that part of the edit")
+var (
+	errNATSChanged  = errors.New("[nats] is read only at start; restart the host, or undo that part of the edit")
+	errAdminChanged = errors.New("[admin] is read only at start; restart the host, or undo that part of the edit")
+)
 
 // OpenStore opens a store, and creates it when it is missing.
 type OpenStore func(context.Context, config.Store) (*host.Store, error)
@@ -84,6 +87,9 @@ func (f *Follower) reload(ctx context.Context, always bool) error {
 	}
 	if file.NATS != f.file.NATS {
 		return errNATSChanged
+	}
+	if !file.Admin.Equal(f.file.Admin) {
+		return errAdminChanged
 	}
 	if err := f.adopt(ctx, file, content); err != nil {
 		return err
