@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/rita"
 )
 
@@ -30,7 +31,8 @@ const (
 type AppendResult struct {
 	Stored int
 	// Duplicates were not stored again: the stream had seen their ID within its
-	// duplicate window, two minutes by default.
+	// duplicate window, two minutes by default. On a cluster, that includes an
+	// event of this call whose first confirmation got lost.
 	Duplicates int
 }
 
@@ -63,8 +65,12 @@ func (s *Store) Append(ctx context.Context, events ...*Event) (AppendResult, err
 			return result, fmt.Errorf("append event %d of %d: %w", i+1, len(events), err)
 		}
 	}
+	publish := s.publishPatiently
+	if cluster.IsPatient(s.js) {
+		publish = s.publishToCluster
+	}
 	for window := range slices.Chunk(msgs, appendWindow) {
-		if err := s.publishPatiently(ctx, window, events[result.Stored+result.Duplicates:], &result); err != nil {
+		if err := publish(ctx, window, events[result.Stored+result.Duplicates:], &result); err != nil {
 			return result, fmt.Errorf("append to store %q: %w", s.layout.Store, serverError(err))
 		}
 	}
@@ -103,7 +109,31 @@ func (s *Store) encode(ev *Event) (*nats.Msg, error) {
 	return msg, nil
 }
 
-// publishPatiently waits for a stream that has no leader yet. It tries again only
+// publishToCluster sends msgs as one atomic batch, or failing that one by one. Of
+// loose messages on their way, a change of leader could drop some and store later ones.
+func (s *Store) publishToCluster(ctx context.Context, msgs []*nats.Msg, events []*Event, result *AppendResult) error {
+	if len(msgs) > 1 && ctx.Err() == nil {
+		if first, ok := cluster.TryBatch(ctx, s.js.Conn(), msgs); ok {
+			for i := range msgs {
+				events[i].Sequence = first + uint64(i)
+			}
+			result.Stored += len(msgs)
+			return nil
+		}
+	}
+	for i, msg := range msgs {
+		ack, err := s.js.PublishMsg(ctx, msg)
+		if err == nil {
+			err = s.book(ctx, events[i], ack, result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// publishPatiently waits for a stream that does not listen yet. It tries again only
 // while none of msgs is stored, which keeps their order.
 func (s *Store) publishPatiently(ctx context.Context, msgs []*nats.Msg, events []*Event, result *AppendResult) error {
 	const pause = 100 * time.Millisecond
@@ -167,6 +197,12 @@ func (s *Store) checkOwnDuplicate(ctx context.Context, id string, sequence uint6
 		return err
 	}
 	first, err := stream.GetMsg(ctx, sequence)
+	// Any replica may answer this read, also one that has yet to get the event.
+	const tries, pause = 40, 50 * time.Millisecond
+	for try := 1; try < tries && s.replicas > 1 && errors.Is(err, jetstream.ErrMsgNotFound); try++ {
+		time.Sleep(pause)
+		first, err = stream.GetMsg(ctx, sequence)
+	}
 	if err != nil {
 		return fmt.Errorf("the ID %q is a duplicate, and its first event cannot be read: %w", id, serverError(err))
 	}

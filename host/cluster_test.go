@@ -6,15 +6,26 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
+	patience "github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/natstest"
 )
 
+// joinCluster gives a rig whose own requests wait for a leader, as the store's do.
+func joinCluster(t *testing.T, node *natstest.Server, opts ...nats.Option) *rig {
+	t.Helper()
+	r := join(t, node, host.StoreConfig{Replicas: 3}, opts...)
+	r.js = patience.Patient(r.js)
+	return r
+}
+
 func TestLosingLeadersAndAHostLosesNoEvent(t *testing.T) {
+	t.Parallel()
 	cluster := natstest.RunCluster(t)
-	replicated := host.StoreConfig{Replicas: 3}
-	r, second := join(t, cluster[0], replicated), join(t, cluster[1], replicated)
+	r, second := joinCluster(t, cluster[0]), joinCluster(t, cluster[1])
 	const perPhase, phases, entities = 200, 5, 4
 	r.fillEntities(perPhase*phases, entities)
 	r.put(r.state("wide", 0), "", "k", "v")
@@ -94,34 +105,52 @@ func TestLosingLeadersAndAHostLosesNoEvent(t *testing.T) {
 	r.wantValue(state, "", "k", "v")
 	_, err := state.Put(t.Context(), "", abi.Write{Key: "k", Conditional: true})
 	r.wantErr(err, abi.CodeConflict)
-	r.wantEverythingReplicated(3, 3)
+	r.awaitEverythingReplicated(3, 3)
 }
 
-func (r *rig) wantEverythingReplicated(wantStreams, wantDurables int) {
+// awaitEverythingReplicated waits, as a list leaves out what has no leader.
+func (r *rig) awaitEverythingReplicated(wantStreams, wantDurables int) {
 	r.Helper()
-	streams, durables := 0, 0
-	for info := range r.js.ListStreams(r.Context()).Info() {
-		if streams++; info.Config.Replicas != 3 {
-			r.Errorf("%s has %d replicas", info.Config.Name, info.Config.Replicas)
-		}
-		s, err := r.js.Stream(r.Context(), info.Config.Name)
-		r.must(err)
-		for consumer := range s.ListConsumers(r.Context()).Info() {
-			if consumer.Config.Durable == "" {
-				continue
-			}
-			if durables++; len(consumer.Cluster.Replicas) != 2 {
-				r.Errorf("%s has %d followers", consumer.Name, len(consumer.Cluster.Replicas))
+	r.eventually("every stream and durable is on three nodes", func() bool {
+		streams, durables, copies := 0, 0, 0
+		for name := range r.js.StreamNames(r.Context()).Name() {
+			s, err := r.js.Stream(r.Context(), name)
+			r.must(err)
+			streams, copies = streams+1, copies+1+len(s.CachedInfo().Cluster.Replicas)
+			for consumer := range s.ListConsumers(r.Context()).Info() {
+				if consumer.Config.Durable != "" {
+					durables, copies = durables+1, copies+1+len(consumer.Cluster.Replicas)
+				}
 			}
 		}
-	}
-	if streams != wantStreams || durables != wantDurables {
-		r.Errorf("%d streams and %d durables", streams, durables)
-	}
+		return streams == wantStreams && durables == wantDurables && copies == 3*(streams+durables)
+	})
+}
+
+func TestWhatIsKeptFollowsAStoreThatGainsReplicas(t *testing.T) {
+	t.Parallel()
+	node := natstest.RunCluster(t)[0]
+	single := join(t, node, host.StoreConfig{})
+	single.fill(1)
+	single.rejectAll(host.ReactorConfig{Name: "r"})
+	single.put(single.state("r", 0), "", "k", "v")
+	r := joinCluster(t, node)
+	r.wantLog("fewer replicas", "replicas=1", "wanted=3")
+
+	cfg := r.stream().CachedInfo().Config
+	cfg.Replicas = 3
+	_, err := r.js.UpdateStream(t.Context(), cfg)
+	r.must(err)
+	r = joinCluster(t, node)
+	r.wantValue(r.state("r", 0), "", "k", "v")
+	r.record(r.get("r"), nil)
+	r.awaitEverythingReplicated(3, 1)
+	r.onlyLetter("r")
 }
 
 func TestFailedRedriveOnAClusterKeepsItsLetter(t *testing.T) {
-	r := join(t, natstest.RunCluster(t)[0], host.StoreConfig{Replicas: 3})
+	t.Parallel()
+	r := joinCluster(t, natstest.RunCluster(t)[0])
 	r.fill(1)
 	reactor := r.rejectAll(host.ReactorConfig{Name: "r"})
 	r.limitKept(int64(r.kept().CachedInfo().State.Bytes) + 10)

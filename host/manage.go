@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/rita"
 )
 
@@ -49,21 +50,25 @@ func (s *Store) GetReactor(ctx context.Context, name string) (*Reactor, error) {
 }
 
 // ListReactors returns every durable of the stream by name, whoever made it and
-// for whichever tenant.
+// for whichever tenant. On a cluster it waits for those that have no leader, and
+// logs the names of any that stay without one.
 func (s *Store) ListReactors(ctx context.Context) ([]*ReactorInfo, error) {
-	stream, err := s.js.Stream(ctx, s.layout.Stream())
+	// A cluster lists no consumers for a stream that is missing.
+	if _, err := s.js.Stream(ctx, s.layout.Stream()); err != nil {
+		return nil, fmt.Errorf("list reactors of store %q: %w", s.layout.Store, serverError(err))
+	}
+	consumers, silent, err := cluster.Consumers(ctx, s.js, s.layout.Stream())
 	if err != nil {
 		return nil, fmt.Errorf("list reactors of store %q: %w", s.layout.Store, serverError(err))
 	}
+	if len(silent) > 0 {
+		s.logger.Warn("the list lacks consumers that have no leader; check that their nodes are up", "store", s.layout.Store, "consumers", silent)
+	}
 	var infos []*ReactorInfo
-	lister := stream.ListConsumers(ctx)
-	for durable := range lister.Info() {
+	for _, durable := range consumers {
 		if durable.Config.Durable != "" {
 			infos = append(infos, s.infoOf(durable))
 		}
-	}
-	if err := lister.Err(); err != nil {
-		return nil, fmt.Errorf("list reactors of store %q: %w", s.layout.Store, serverError(err))
 	}
 	slices.SortFunc(infos, func(a, b *ReactorInfo) int { return strings.Compare(a.Config.Name, b.Config.Name) })
 	return infos, nil

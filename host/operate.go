@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/host/internal/cluster"
 )
 
 // PauseReactor stops deliveries and redrives to a reactor, on every host, until
@@ -103,13 +103,12 @@ func (s *Store) planReplay(ctx context.Context, durable *jetstream.ConsumerInfo,
 }
 
 // locate finds a position's sequence, and counts the matching events from there.
-func locate(ctx context.Context, stream jetstream.Stream, durable *jetstream.ConsumerConfig, at Position) (plan ReplayPlan, err error) {
-	err = side.Peek(ctx, stream, at.startOf(jetstream.ConsumerConfig{FilterSubjects: subjectsOf(durable)}), func(c jetstream.Consumer) error {
-		info := c.CachedInfo()
-		plan = ReplayPlan{Sequence: info.Delivered.Stream + 1, Events: info.NumPending}
-		return nil
-	})
-	return plan, err
+func locate(ctx context.Context, stream jetstream.Stream, durable *jetstream.ConsumerConfig, at Position) (ReplayPlan, error) {
+	found, err := cluster.Peek(ctx, stream, at.startOf(jetstream.ConsumerConfig{FilterSubjects: subjectsOf(durable)}))
+	if err != nil {
+		return ReplayPlan{}, err
+	}
+	return ReplayPlan{Sequence: found.Delivered.Stream + 1, Events: found.NumPending}, nil
 }
 
 // operate changes a durable of the scope, and tells its bindings.

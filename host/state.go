@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/side"
 )
@@ -56,6 +57,9 @@ func (s *Store) openState(ctx context.Context, reactor string, quota int64) (*St
 		MaxMsgsPerSubject: 1, MaxBytes: quota, Discard: jetstream.DiscardNew,
 		AllowMsgTTL: true, AllowRollup: true, DenyDelete: true,
 	})
+	if err == nil {
+		stream, err = side.RaiseReplicas(ctx, s.js, stream, s.replicas)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -138,8 +142,20 @@ func (s *State) put(ctx context.Context, subject string, w abi.Write) (uint64, e
 // Delete removes a key, if it exists. It leaves no marker, so it frees all of
 // the key's share of the quota and works when that is full.
 func (s *State) Delete(ctx context.Context, tenant, key string) error {
-	if err := s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject(tenant, key))); err != nil {
+	if err := s.purge(ctx, s.subject(tenant, key)); err != nil {
 		return fmt.Errorf("delete state: %w", serverError(err))
 	}
 	return nil
+}
+
+func (s *State) purge(ctx context.Context, subject string) error {
+	if !cluster.IsPatient(s.js) {
+		return s.stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
+	}
+	// The request may be repeated, and a late copy must spare a later write.
+	msg, err := s.last(ctx, subject)
+	if msg == nil {
+		return err
+	}
+	return s.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(msg.Sequence+1))
 }

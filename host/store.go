@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/side"
 )
@@ -29,7 +30,8 @@ type StoreConfig struct {
 	// Tenancy gives a new store tenants. It is fixed at creation; a store that
 	// has tenants opens as such without it.
 	Tenancy bool
-	// Replicas is the number of copies of a new stream, 1 to 5. Default 1.
+	// Replicas is the number of copies of a new stream, 1 to 5. Default 1. Durables,
+	// dead letters and state have as many as the stream.
 	Replicas int
 	// Logger gets a line per settled event. Default slog.Default().
 	Logger *slog.Logger
@@ -77,6 +79,9 @@ type Store struct {
 
 // OpenStore opens a store, and creates its stream when that is missing. An
 // existing stream is left as it is.
+//
+// On a cluster, each request of the store and its reactors waits up to 20 seconds
+// for a leader, and then fails with [context.DeadlineExceeded].
 func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*Store, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
@@ -84,7 +89,14 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	if err := checkServer(js.Conn()); err != nil {
 		return nil, fmt.Errorf("open store %q: %w", cfg.Name, err)
 	}
+	if js.Conn().ConnectedClusterName() != "" {
+		js = cluster.Patient(js)
+	}
 	stream, err := openStream(ctx, js, cfg)
+	// The server may be a leaf node, with the cluster behind it.
+	if err == nil && cluster.IsReplicated(stream.CachedInfo().Cluster) {
+		js = cluster.Patient(js)
+	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 		return nil, fmt.Errorf("open store %q: JetStream does not answer; start the server with -js, and check the JetStream domain", cfg.Name)
 	}
@@ -101,7 +113,12 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	if cfg.Tenancy && !layout.Tenancy {
 		return nil, fmt.Errorf("open store %q: %w, which is fixed at creation; turn tenancy off or use a new store", cfg.Name, ErrTenantNotSupported)
 	}
-	return &Store{js, layout, cmp.Or(cfg.Logger, slog.Default()), found.Replicas, side.NewVault(js, found.Name, found.Replicas)}, nil
+	logger := cmp.Or(cfg.Logger, slog.Default())
+	if cfg.Stream == "" && found.Replicas < cfg.Replicas {
+		logger.Warn("the store exists with fewer replicas than are asked for; raise them with: nats stream edit "+found.Name+" --replicas N",
+			"store", cfg.Name, "replicas", found.Replicas, "wanted", cfg.Replicas)
+	}
+	return &Store{js, layout, logger, found.Replicas, side.NewVault(js, found.Name, found.Replicas)}, nil
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (jetstream.Stream, error) {

@@ -87,6 +87,7 @@ func Start(ctx context.Context, cfg Config) (*Binding, error) {
 		b.stopTaking()
 	}
 	parts.Go(b.watchRetention)
+	parts.Go(b.replicateShelf)
 	go func() {
 		parts.Wait()
 		// Dispatch that has ended for good stays bound, to say why.
@@ -104,6 +105,17 @@ func Start(ctx context.Context, cfg Config) (*Binding, error) {
 }
 
 func (b *Binding) conn() *nats.Conn { return b.cfg.Source.JetStream.Conn() }
+
+// replicateShelf runs beside dispatch, which need not wait for the shelf's leader.
+func (b *Binding) replicateShelf() {
+	for wait := time.Duration(0); pause(b.taking, wait, nil); wait = time.Minute {
+		err := b.cfg.Shelf.FollowStore(b.taking)
+		if err == nil || b.taking.Err() != nil {
+			return
+		}
+		b.cfg.Source.Logger.Warn("dead letters may have fewer replicas than their store; retrying", "error", err)
+	}
+}
 
 // Drain lets the work in flight finish and takes no more.
 func (b *Binding) Drain() { b.stopTaking() }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/host/internal/cluster"
 )
 
 const retentionPoll = 5 * time.Second
@@ -42,10 +42,9 @@ func CheckRetention(ctx context.Context, stream jetstream.Stream, floor uint64) 
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		from := jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: floor + 1}
-		_ = side.Peek(ctx, stream, from, func(c jetstream.Consumer) error {
-			left = c.CachedInfo().NumPending
-			return nil
-		})
+		if found, err := cluster.Peek(ctx, stream, from); err == nil {
+			left = found.NumPending
+		}
 	}
 	if state.LastSeq-floor <= left {
 		return nil

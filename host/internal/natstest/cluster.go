@@ -1,9 +1,13 @@
 package natstest
 
 import (
+	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
+	"net/url"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,28 +19,47 @@ type Cluster []*Server
 // RunCluster starts a cluster that ends with the test.
 func RunCluster(t testing.TB) Cluster {
 	t.Helper()
-	// Each server must know the routes before any runs, so their ports are held
-	// until the last moment.
-	var held []net.Listener
-	routes := ""
-	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		held = append(held, listener)
-		routes += ",nats://" + listener.Addr().String()
+	const size = 3
+	ports := quietPorts(t, 2*size)
+	var routes []*url.URL
+	for _, port := range ports[:size] {
+		routes = append(routes, &url.URL{Scheme: "nats", Host: fmt.Sprint("127.0.0.1:", port)})
 	}
+	name := rand.Text()
 	var cluster Cluster
-	for i, listener := range held {
+	for i := range size {
 		cluster = append(cluster, Run(t, func(o *server.Options) {
-			o.ServerName, o.Routes = fmt.Sprint("n", i), server.RoutesFromStr(routes[1:])
-			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port}
-			listener.Close()
+			o.ServerName, o.Port, o.Routes = fmt.Sprint("n", i), ports[size+i], routes
+			o.Cluster = server.ClusterOpts{Name: name, Host: "127.0.0.1", Port: ports[i]}
 		}))
 	}
 	cluster.AwaitWhole(t)
 	return cluster
+}
+
+// portsTaken counts on from a random start, so no port is given twice.
+var portsTaken atomic.Int64
+
+func init() { portsTaken.Store(mathrand.Int64N(portSpan)) }
+
+const lowestPort, portSpan = 10000, 10000
+
+// quietPorts finds free ports below those that the system hands out, which another
+// connection could take while a node is down.
+func quietPorts(t testing.TB, n int) (ports []int) {
+	t.Helper()
+	const mostTries = 100
+	for try := 0; len(ports) < n; try++ {
+		port := int(lowestPort + portsTaken.Add(1)%portSpan)
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
+			ports = append(ports, port)
+			listener.Close()
+		} else if try > mostTries {
+			t.Fatal(err)
+		}
+	}
+	return ports
 }
 
 // AwaitWhole waits until all three have joined under one leader.

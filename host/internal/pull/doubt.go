@@ -74,7 +74,7 @@ func Reread(ctx context.Context, js jetstream.JetStream, durable *jetstream.Cons
 	}
 	consumer, err := js.Consumer(ctx, durable.Stream, durable.Name)
 	if isMissing(err) {
-		// A cluster that is starting can deny a durable that exists.
+		// A server that has joined a cluster since Bind can deny a durable that exists.
 		time.Sleep(retryPause)
 		consumer, err = js.Consumer(ctx, durable.Stream, durable.Name)
 	}

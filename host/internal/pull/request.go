@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rita-host/rita-host/host/internal/cluster"
 )
 
 const (
@@ -124,6 +126,9 @@ func (s *Source) receiveStatus(msg *nats.Msg, now time.Time) {
 	}
 	sl.abandon(true)
 	switch {
+	case strings.EqualFold(text, "Consumer Deleted") && cluster.IsReplicated(s.Durable.Cluster):
+		s.suspect(now) // One node's word is not the cluster's.
+		return
 	case strings.EqualFold(text, "Consumer Deleted"):
 		s.fail(ErrDeleted)
 		return

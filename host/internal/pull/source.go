@@ -16,6 +16,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/cluster"
 )
 
 var (
@@ -98,7 +100,7 @@ func Start(ctx context.Context, cfg Config) (*Source, error) {
 		Config:      cfg,
 		started:     time.Now(),
 		conn:        cfg.JetStream.Conn(),
-		nextSubject: apiPrefix(cfg.JetStream) + "CONSUMER.MSG.NEXT." + names,
+		nextSubject: cluster.APIPrefix(cfg.JetStream) + "CONSUMER.MSG.NEXT." + names,
 		// Twice the credit, as the client drops what does not fit.
 		inbox:    make(chan *nats.Msg, 2*(cfg.Workers+maxPrefetch)),
 		wake:     make(chan struct{}, 1),
@@ -122,19 +124,6 @@ func Start(ctx context.Context, cfg Config) (*Source, error) {
 	context.AfterFunc(ctx, s.drain)
 	go s.run()
 	return s, nil
-}
-
-func apiPrefix(js jetstream.JetStream) string {
-	switch opts := js.Options(); {
-	case opts.Domain != "":
-		return "$JS." + opts.Domain + ".API."
-	case opts.APIPrefix == "":
-		return jetstream.DefaultAPIPrefix
-	case opts.APIPrefix[len(opts.APIPrefix)-1] != '.':
-		return opts.APIPrefix + "."
-	default:
-		return opts.APIPrefix
-	}
 }
 
 func (s *Source) drain() {

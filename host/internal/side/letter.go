@@ -30,7 +30,7 @@ const (
 const (
 	kindDead = "dead"
 	kindPart = "part"
-	// inlineSize bounds a record's own message, and so a page of them.
+	// inlineSize bounds a record's own message.
 	inlineSize = 64 << 10
 )
 

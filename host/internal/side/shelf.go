@@ -3,22 +3,20 @@ package side
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/host/internal/cluster"
 )
 
 // ErrMissing says that there is no such record.
 var ErrMissing = errors.New("no such record")
 
-const (
-	requestTimeout = 5 * time.Second
-	pageSize       = 256
-)
+const requestTimeout = 5 * time.Second
 
 // Vault is the one side stream of a store. It is made by the first write, and
 // keeps the last message of each subject.
@@ -40,8 +38,11 @@ func NewVault(js jetstream.JetStream, events string, replicas int) *Vault {
 // use runs a request on the stream. Unless it is to be created, a missing
 // stream is a missing record.
 func (v *Vault) use(ctx context.Context, create bool, request func(context.Context, jetstream.Stream) error) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	if !cluster.IsPatient(v.js) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+	}
 	stream, err := v.stream(ctx, create)
 	if err == nil {
 		err = request(ctx, stream)
@@ -82,6 +83,21 @@ type Shelf struct {
 func (v *Vault) Shelf(reactor string) Shelf {
 	id := hash(v.events, reactor)
 	return Shelf{v, id, strings.TrimSuffix(v.cfg.Subjects[0], ">") + id + "."}
+}
+
+// FollowStore gives the vault as many replicas as its store, if that has gained some.
+func (s Shelf) FollowStore(ctx context.Context) error {
+	v := s.vault
+	if v.cfg.Replicas <= 1 {
+		return nil
+	}
+	return unlessMissing(v.use(ctx, false, func(ctx context.Context, _ jetstream.Stream) error {
+		stream, err := v.js.Stream(ctx, v.cfg.Name)
+		if err == nil {
+			_, err = RaiseReplicas(ctx, v.js, stream, v.cfg.Replicas)
+		}
+		return err
+	}))
 }
 
 // LiveSubject is where the reactor's bindings listen: a request gets each one's
@@ -154,32 +170,13 @@ func unlessMissing(err error) error {
 	return err
 }
 
+// count relies on the stream's keeping one message for a subject.
 func (s Shelf) count(ctx context.Context, kind string) (n uint64, err error) {
-	// Most shelves are empty, and a read costs far less than a consumer.
-	if _, err := s.get(ctx, kind+".*"); err != nil {
-		return 0, unlessMissing(err)
-	}
-	err = s.vault.use(ctx, false, func(ctx context.Context, stream jetstream.Stream) error {
-		return Peek(ctx, stream, jetstream.ConsumerConfig{FilterSubject: s.prefix + kind + ".*"}, func(c jetstream.Consumer) error {
-			n = c.CachedInfo().NumPending
-			return nil
-		})
+	err = s.vault.use(ctx, false, func(ctx context.Context, _ jetstream.Stream) error {
+		n, err = cluster.CountSubjects(ctx, s.vault.js, s.vault.cfg.Name, s.prefix+kind+".*")
+		return err
 	})
 	return n, unlessMissing(err)
-}
-
-// Peek lends a consumer that lasts for one call.
-func Peek(ctx context.Context, stream jetstream.Stream, cfg jetstream.ConsumerConfig, use func(jetstream.Consumer) error) error {
-	cfg.AckPolicy, cfg.MemoryStorage, cfg.InactiveThreshold = jetstream.AckNonePolicy, true, time.Minute
-	if stream.CachedInfo().Config.Retention == jetstream.InterestPolicy {
-		cfg.AckPolicy = jetstream.AckExplicitPolicy
-	}
-	consumer, err := stream.CreateConsumer(ctx, cfg)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) }() // else it expires
-	return use(consumer)
 }
 
 type record struct {
@@ -188,7 +185,8 @@ type record struct {
 }
 
 // scan gives the records of a kind that lie past a sequence and were there at
-// its start. It holds one page, and nothing on the server between pages.
+// its start. It asks the stream's leader for each, as a consumer could be placed on
+// a node that lags or is dead.
 func (s Shelf) scan(ctx context.Context, kind string, after uint64) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		var end uint64
@@ -200,14 +198,12 @@ func (s Shelf) scan(ctx context.Context, kind string, after uint64) iter.Seq2[re
 			return err
 		})
 		for err == nil && after < end {
-			var page []record
-			if page, err = s.page(ctx, kind, after); len(page) == 0 {
+			var msg *jetstream.RawStreamMsg
+			if msg, err = s.next(ctx, kind, after); err != nil {
 				break
 			}
-			for _, r := range page {
-				if after = r.sequence; after > end || !yield(r, nil) {
-					return
-				}
+			if after = msg.Sequence; after > end || !yield(record{after, msg.Data}, nil) {
+				return
 			}
 		}
 		if unlessMissing(err) != nil {
@@ -216,31 +212,10 @@ func (s Shelf) scan(ctx context.Context, kind string, after uint64) iter.Seq2[re
 	}
 }
 
-// page is empty only at the end, or with an error.
-func (s Shelf) page(ctx context.Context, kind string, after uint64) (page []record, err error) {
-	cfg := jetstream.ConsumerConfig{FilterSubject: s.prefix + kind + ".*", DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1}
-	var waiting uint64
-	read := func(c jetstream.Consumer) error {
-		if waiting = c.CachedInfo().NumPending; waiting == 0 {
-			return nil
-		}
-		batch, err := c.FetchNoWait(int(min(waiting, pageSize)))
-		if err != nil {
-			return err
-		}
-		for msg := range batch.Messages() {
-			// A gap means a message lost on the way; the next page starts there.
-			if meta, err := msg.Metadata(); err == nil && meta.Sequence.Consumer == uint64(len(page)+1) {
-				page = append(page, record{meta.Sequence.Stream, msg.Data()})
-			}
-		}
-		return batch.Error()
-	}
-	for range 3 {
-		err = s.vault.use(ctx, false, func(ctx context.Context, stream jetstream.Stream) error { return Peek(ctx, stream, cfg, read) })
-		if err != nil || waiting == 0 || len(page) > 0 {
-			return page, err
-		}
-	}
-	return nil, fmt.Errorf("the server has %d more and sends none; try again", waiting)
+func (s Shelf) next(ctx context.Context, kind string, after uint64) (msg *jetstream.RawStreamMsg, err error) {
+	err = s.vault.use(ctx, false, func(ctx context.Context, stream jetstream.Stream) error {
+		msg, err = stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(s.prefix+kind+".*"))
+		return err
+	})
+	return msg, err
 }

@@ -65,6 +65,20 @@ func OpenOrCreate(ctx context.Context, js jetstream.JetStream, cfg jetstream.Str
 	return stream, err
 }
 
+// RaiseReplicas gives one of our streams at least so many replicas.
+func RaiseReplicas(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, replicas int) (jetstream.Stream, error) {
+	cfg := stream.CachedInfo().Config
+	if cfg.Replicas >= replicas {
+		return stream, nil
+	}
+	cfg.Replicas = replicas
+	stream, err := js.UpdateStream(ctx, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("cannot give the stream %s the %d replicas of its store: %w", cfg.Name, replicas, err)
+	}
+	return stream, nil
+}
+
 // IsConflict says that a write expected another revision of its subject.
 func IsConflict(err error) bool {
 	// A cluster gives this code while a rival's write is still being replicated.

@@ -33,12 +33,17 @@ type Broker struct {
 	js     jetstream.JetStream
 	server *embedded.Server
 	log    *slog.Logger
+	// clustered says that the server was part of a cluster at the first connection.
+	clustered bool
+	// serving is true for a host, which waits for a cluster without limit.
+	serving bool
 }
 
-// Serve connects a host. An embedded server must be its own, and listens.
+// Serve connects a host, and waits for a cluster until ctx ends. An embedded server
+// must be its own, and listens.
 func Serve(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
 	if cfg.Servers != "" {
-		b, err := connectOutside(ctx, cfg, log)
+		b, err := connectOutside(ctx, cfg, log, true)
 		if err == nil {
 			log.Info("connected to NATS", "url", config.Servers(b.conn.ConnectedUrl()).String())
 		}
@@ -55,14 +60,14 @@ func Serve(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, err
 // is running, and if none is, opens the data directory itself, on no port.
 func Visit(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
 	if cfg.Servers != "" {
-		return connectOutside(ctx, cfg, log)
+		return connectOutside(ctx, cfg, log, false)
 	}
 	cfg.Embedded.Listen = netip.AddrPort{}
 	b, err := startEmbedded(ctx, cfg, log)
 	var inUse *embedded.InUseError
 	if errors.As(err, &inUse) && inUse.URL != "" {
 		cfg.Servers = config.Servers(inUse.URL)
-		return connectOutside(ctx, cfg, log)
+		return connectOutside(ctx, cfg, log, false)
 	}
 	return b, err
 }
@@ -126,13 +131,14 @@ func reporting(log *slog.Logger) []nats.Option {
 	}
 }
 
-// OpenStore opens a store, and creates it when it is missing.
+// OpenStore opens a store, and creates it when it is missing. A host waits until
+// ctx ends for a store that has no leader.
 func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	cfg := store.Config()
-	cfg.Logger = b.log
-	opened, err := host.OpenStore(ctx, b.js, cfg)
+	opened, err := b.openStore(ctx, store)
+	for b.serving && b.clustered && isUnanswered(err) && ctx.Err() == nil {
+		b.log.Warn("waiting for the store", "store", store.Name, "error", err)
+		opened, err = b.openStore(ctx, store)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +146,22 @@ func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store
 		return nil, fmt.Errorf("the store %q was created with tenants; add tenancy = true to its [[store]]", store.Name)
 	}
 	return opened, nil
+}
+
+func (b *Broker) openStore(ctx context.Context, store config.Store) (*host.Store, error) {
+	limit := requestTimeout
+	if b.clustered {
+		limit = electionWait
+		// The library tells a cluster by the server that it is connected to.
+		if err := b.awaitJetStream(ctx); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	cfg := store.Config()
+	cfg.Logger = b.log
+	return host.OpenStore(ctx, b.js, cfg)
 }
 
 // JetStream is the connection, in the configured domain.

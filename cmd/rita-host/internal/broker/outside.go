@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -15,34 +16,51 @@ import (
 	"github.com/rita-host/rita-host/host"
 )
 
-// connectOutside fails if the first attempt does, as the likely cause is a
-// mistake in the file. After that the connection is retried for ever.
-func connectOutside(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Broker, error) {
+// connectOutside fails if the first attempt does, as the likely cause is a mistake
+// in the file. Only a host that is given several servers waits for one to come up.
+// After that the connection is retried for ever.
+func connectOutside(ctx context.Context, cfg config.NATS, log *slog.Logger, serving bool) (*Broker, error) {
 	opts, err := security(cfg, log)
 	if err != nil {
 		return nil, fmt.Errorf("[nats]: %w", err)
 	}
-	opts = append(opts, nats.RetryOnFailedConnect(false), nats.IgnoreAuthErrorAbort())
-	b := &Broker{log: log}
-	if b.conn, err = host.Connect(string(cfg.Servers), append(opts, reporting(log)...)...); err != nil {
-		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; %s", cfg.Servers, err, advice(err))
+	opts = slices.Concat(opts, []nats.Option{nats.RetryOnFailedConnect(false), nats.IgnoreAuthErrorAbort()}, reporting(log))
+	b := &Broker{log: log, serving: serving}
+	patient := serving && strings.Contains(string(cfg.Servers), ",")
+	for w := newWait(log, "a NATS server"); ; {
+		if b.conn, err = host.Connect(string(cfg.Servers), opts...); err == nil {
+			break
+		}
+		fix := advice(err)
+		err = fmt.Errorf("cannot connect to NATS at %s: %w; %s", cfg.Servers, err, fix)
+		if !patient || fix != checkServer {
+			return nil, err
+		}
+		if err := w.pause(ctx, err); err != nil {
+			return nil, err
+		}
 	}
+	b.clustered = b.conn.ConnectedClusterName() != ""
 	if cfg.Domain == "" {
 		b.js, err = jetstream.New(b.conn)
 	} else {
 		b.js, err = jetstream.NewWithDomain(b.conn, cfg.Domain)
 	}
 	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		_, err = b.js.AccountInfo(ctx)
+		err = b.awaitJetStream(ctx)
 	}
 	if err != nil {
 		b.conn.Close()
-		return nil, fmt.Errorf("JetStream does not answer at %s: %w; enable it on the server and for this account, and check domain in [nats]", cfg.Servers, err)
+		fix := "enable it on the server and for this account, and check domain in [nats]"
+		if b.clustered {
+			fix = "check that most nodes of the cluster are up, " + fix
+		}
+		return nil, fmt.Errorf("JetStream does not answer at %s: %w; %s", cfg.Servers, err, fix)
 	}
 	return b, nil
 }
+
+const checkServer = "check url in [nats], and that the server is running"
 
 func advice(err error) string {
 	var untrusted *tls.CertificateVerificationError
@@ -54,7 +72,7 @@ func advice(err error) string {
 	case strings.Contains(message, "tls"), strings.Contains(message, "secure"):
 		return "check tls_ca, tls_cert and tls_key in [nats]"
 	}
-	return "check url in [nats], and that the server is running"
+	return checkServer
 }
 
 // security gives the options for logging in and for TLS.
