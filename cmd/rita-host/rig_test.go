@@ -11,13 +11,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testbuild"
 )
 
 const (
@@ -34,7 +35,7 @@ var (
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "rita-host-test-")
 	if err == nil {
-		err = buildBinary(dir)
+		binary, baseEnv, err = testbuild.Host(dir)
 	}
 	code := 1
 	if err == nil {
@@ -44,22 +45,6 @@ func TestMain(m *testing.M) {
 	}
 	os.RemoveAll(dir)
 	os.Exit(code)
-}
-
-// buildBinary also gives the binary a module cache of its own in dir.
-func buildBinary(dir string) error {
-	binary = filepath.Join(dir, "rita-host")
-	args := []string{"build", "-buildvcs=false", "-o", binary}
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if out, err := exec.Command("go", append(args, ".")...).CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
-	baseEnv = append(os.Environ(), "XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "GOCACHE="+strings.TrimSpace(string(goCache)),
-		"GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	return err
 }
 
 // site is a directory with a host.toml, in which commands run.

@@ -18,14 +18,15 @@ import (
 type breach string
 
 const (
-	lost        breach = "lost"
-	overtaken   breach = "overtaken"
-	miscounted  breach = "attempts miscounted"
-	twoLetters  breach = "more than one letter"
-	groundless  breach = "letter without cause"
-	altered     breach = "letter altered the event"
-	lostRedrive breach = "redrive never ran"
-	gaveUp      breach = "dispatch ended for good"
+	lost         breach = "lost"
+	overtaken    breach = "overtaken"
+	miscounted   breach = "attempts miscounted"
+	twoLetters   breach = "more than one letter"
+	groundless   breach = "letter without cause"
+	altered      breach = "letter altered the event"
+	lostRedrive  breach = "redrive never ran"
+	unreplicated breach = "fewer replicas than the store"
+	gaveUp       breach = "dispatch ended for good"
 )
 
 type finding struct {
@@ -134,6 +135,7 @@ type result struct {
 	tallies  []tally
 	took     time.Duration
 	struck   map[string]int
+	outages  []time.Duration
 	// midFlow counts the faults that struck while events were unfinished, and
 	// overlapping those that struck while another lasted.
 	midFlow, overlapping int
@@ -144,8 +146,14 @@ func (r *result) String() string {
 	fmt.Fprintf(&text, "seed %d: %d events, %d hosts, %d faults (%d while events were unfinished, %d during another) in %v; %d broken promises\n",
 		r.seed, r.events, r.hosts, r.faults, r.midFlow, r.overlapping, r.took.Round(time.Second), len(r.findings))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, f := range faults {
-		fmt.Fprintf(table, "%s\t%d\n", f.name, r.struck[f.name])
+	for _, f := range r.kinds() {
+		if r.struck[f.name] > 0 {
+			fmt.Fprintf(table, "%s\t%d\n", f.name, r.struck[f.name])
+		}
+	}
+	if sorted := slices.Sorted(slices.Values(r.outages)); len(sorted) > 0 {
+		fmt.Fprintf(table, "\nfrom a leader's kill -9 until the events under way were finished: median %.1f s, longest %.1f s\n",
+			sorted[len(sorted)/2].Seconds(), sorted[len(sorted)-1].Seconds())
 	}
 	fmt.Fprintln(table, "\nreactor\tcalls\thandled\tletters\tboth\tduplicates\tunflagged\tredrives\tspent by faults")
 	for i, t := range r.tallies {

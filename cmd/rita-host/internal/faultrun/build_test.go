@@ -7,9 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"testing"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testbuild"
 )
 
 // built is what TestMain makes for all runs.
@@ -36,14 +37,11 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func build(dir string) error {
-	built.host, built.server = filepath.Join(dir, "rita-host"), filepath.Join(dir, "nats-server")
-	built.env = append(os.Environ(), "XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if err := goBuild(nil, fmt.Sprint("-race=", race), "-o", built.host, "../.."); err != nil {
+func build(dir string) (err error) {
+	if built.host, built.env, err = testbuild.Host(dir); err != nil {
 		return err
 	}
+	built.server = filepath.Join(dir, "nats-server")
 	if err := goBuild(nil, "-o", built.server, "github.com/nats-io/nats-server/v2"); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func execute(t *testing.T, s settings) *result {
 	random := rand.New(rand.NewPCG(s.seed, 0))
 	events := planEvents(random, s.events)
 	d := &driver{run: newRun(t, s, events), t: t, result: result{settings: s, struck: map[string]int{}}}
-	err := d.drive(events, planSteps(random, events, s.faults))
+	err := d.drive(events, planSteps(random, events, s.kinds(), s.faults))
 	if d.ctx.Err() != nil {
 		err = context.Cause(d.ctx)
 	}
@@ -61,13 +61,20 @@ func (d *driver) drive(events []*event, steps []step) error {
 	if err := d.awaitRest(); err != nil {
 		return err
 	}
-	d.result.took = time.Since(began)
+	d.result.took, d.result.outages = time.Since(began), d.outages
 	return d.audit()
 }
 
 func (d *driver) audit() error {
 	for _, n := range d.nodes {
 		findings, err := n.auditLog()
+		if err != nil {
+			return err
+		}
+		d.result.findings = append(d.result.findings, findings...)
+	}
+	if d.clustered {
+		findings, err := d.auditReplicas()
 		if err != nil {
 			return err
 		}
@@ -116,7 +123,7 @@ func (d *driver) take(s step) error {
 	return err
 }
 
-func (d *driver) strike(s step, victim *node, target *sync.Mutex) {
+func (d *driver) strike(s step, victim *node, target lock) {
 	d.hasStruck.Store(true)
 	heal := s.fault.strike(d.run, victim, s)
 	_, finished := d.ledger.progress()

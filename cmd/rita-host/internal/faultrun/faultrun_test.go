@@ -3,6 +3,7 @@
 package faultrun
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"slices"
@@ -11,13 +12,23 @@ import (
 
 var (
 	seedFlag   = flag.Uint64("seed", 1, "seed of the events' fates and of the faults")
-	eventsFlag = flag.Int("events", 3000, "events in the fault run")
-	faultsFlag = flag.Int("faults", len(faults), "faults in the fault run")
+	eventsFlag = flag.Int("events", 0, "events in the fault run, if not those of a short one")
+	faultsFlag = flag.Int("faults", 0, "faults in the fault run, if not those of a short one")
 	hostsFlag  = flag.Int("hosts", 2, "hosts in the fault run")
 )
 
 func TestFaultRun(t *testing.T) {
-	s := settings{seed: *seedFlag, events: *eventsFlag, faults: *faultsFlag, hosts: *hostsFlag}
+	expectNoBreach(t, settings{events: 3000, faults: len(singleServerFaults)})
+}
+
+func TestClusterFaultRun(t *testing.T) {
+	expectNoBreach(t, settings{events: 1000, faults: shortClusterRun, clustered: true})
+}
+
+// expectNoBreach makes a run of this size, or of that which the flags give.
+func expectNoBreach(t *testing.T, s settings) {
+	s.seed, s.hosts = *seedFlag, *hostsFlag
+	s.events, s.faults = cmp.Or(*eventsFlag, s.events), cmp.Or(*faultsFlag, s.faults)
 	if s.hosts < 1 || s.faults < 0 || s.events < max(s.faults, 1) {
 		t.Fatal("the run needs a host, and an event for each fault")
 	}

@@ -20,30 +20,50 @@ import (
 type fault struct {
 	name string
 	// target gives the lock of what is harmed, which suffers one fault at a time.
-	target func(*run, *node) *sync.Mutex
-	// strike does the harm. What it returns runs in the background, and ends it.
-	strike func(*run, *node, step) (heal func() error)
+	target func(*run, *node) lock
+	strike strike
 }
 
-var faults = []fault{
-	{"host kill -9", theProcess, restartHost(syscall.SIGKILL)},
-	{"host SIGTERM", theProcess, restartHost(syscall.SIGTERM)},
-	{"host SIGSTOP", theProcess, freezeHost},
-	{"server kill -9", theServer, restartServer(syscall.SIGKILL)},
-	{"server SIGTERM", theServer, restartServer(syscall.SIGTERM)},
-	{"link cut", theLink, cutLink},
-	{"link stalled", theLink, stallLink(false)},
-	{"link stalled, then cut", theLink, stallLink(true)},
-	{"module swap", theModule, swapModule},
-	{"guests trap", theModule, trapGuests},
+// strike does the harm. What it returns runs in the background, and ends it.
+type strike func(*run, *node, step) (heal func() error)
+
+type lock interface {
+	TryLock() bool
+	Unlock()
 }
 
-func theProcess(_ *run, n *node) *sync.Mutex { return &n.struck }
-func theLink(_ *run, n *node) *sync.Mutex    { return &n.proxy.struck }
-func theServer(r *run, _ *node) *sync.Mutex  { return &r.server.struck }
-func theModule(r *run, _ *node) *sync.Mutex  { return &r.module.struck }
+var (
+	hostFaults = []fault{
+		{"host kill -9", theProcess, restartHost(syscall.SIGKILL)},
+		{"host SIGTERM", theProcess, restartHost(syscall.SIGTERM)},
+		{"host SIGSTOP", theProcess, freezeHost},
+	}
+	linkAndGuestFaults = []fault{
+		{"link cut", theLink, cutLink},
+		{"link stalled", theLink, stallLink(false)},
+		{"link stalled, then cut", theLink, stallLink(true)},
+		{"module swap", theModule, swapModule},
+		{"guests trap", theModule, trapGuests},
+	}
+	singleServerFaults = slices.Concat(hostFaults, []fault{
+		{"server kill -9", theServers, restartServers(1, syscall.SIGKILL)},
+		{"server SIGTERM", theServers, restartServers(1, syscall.SIGTERM)},
+	}, linkAndGuestFaults)
+)
 
-func restartHost(sig syscall.Signal) func(*run, *node, step) func() error {
+func (s settings) kinds() []fault {
+	if s.clustered {
+		return clusterFaults
+	}
+	return singleServerFaults
+}
+
+func theProcess(_ *run, n *node) lock { return &n.struck }
+func theLink(_ *run, n *node) lock    { return &n.proxy.struck }
+func theServers(r *run, _ *node) lock { return &r.serversStruck }
+func theModule(r *run, _ *node) lock  { return &r.module.struck }
+
+func restartHost(sig syscall.Signal) strike {
 	return func(r *run, n *node, s step) func() error {
 		n.process.signal(sig)
 		return func() error {
@@ -69,16 +89,25 @@ func freezeHost(r *run, n *node, s step) func() error {
 	}
 }
 
-func restartServer(sig syscall.Signal) func(*run, *node, step) func() error {
+func restartServers(n int, sig syscall.Signal) strike {
 	return func(r *run, _ *node, s step) func() error {
-		r.server.stop(sig)
-		return func() error {
-			if err := r.awaitExit(r.server.process); err != nil {
+		first := s.aim % len(r.servers)
+		return r.restart(s, sig, slices.Concat(r.servers[first:], r.servers[:first])[:n]...)
+	}
+}
+
+func (r *run) restart(s step, sig syscall.Signal, servers ...*server) (heal func() error) {
+	for _, server := range servers {
+		server.stop(sig)
+	}
+	return func() error {
+		for _, server := range servers {
+			if err := r.awaitExit(server.process); err != nil {
 				return err
 			}
-			hold(r.ctx, s.between(0, ackWait))
-			return r.server.start()
 		}
+		hold(r.ctx, s.between(0, ackWait))
+		return r.startServers(servers...)
 	}
 }
 
@@ -101,7 +130,7 @@ func cutLink(r *run, n *node, s step) func() error {
 }
 
 // stallLink has what was under way arrive late, or never.
-func stallLink(thenCut bool) func(*run, *node, step) func() error {
+func stallLink(thenCut bool) strike {
 	return func(r *run, n *node, s step) func() error {
 		n.proxy.stall()
 		return func() error {
@@ -159,7 +188,7 @@ func trapGuests(r *run, _ *node, s step) func() error {
 
 // claim locks the step's target: the host that last ran the reactor aimed at, or
 // failing that another.
-func (r *run) claim(s step) (victim *node, target *sync.Mutex, err error) {
+func (r *run) claim(s step) (victim *node, target lock, err error) {
 	err = r.await("a target for "+s.fault.name, func() error {
 		first := r.ledger.latestNode(s.aim)
 		for i := range r.nodes {

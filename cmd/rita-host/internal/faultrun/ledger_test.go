@@ -181,6 +181,20 @@ func (l *ledger) progress() (calls, finished int) {
 	return l.calls, l.finished
 }
 
+// unfinished names one of the events that some reactor has yet to finish.
+func (l *ledger) unfinished(events []*event) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, reactor := range reactors {
+		for _, ev := range events {
+			if !l.entry(i, ev.sequence).finished {
+				return fmt.Errorf("%s has not finished event %d", reactor.name, ev.sequence)
+			}
+		}
+	}
+	return nil
+}
+
 func (l *ledger) latestNode(reactor int) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()

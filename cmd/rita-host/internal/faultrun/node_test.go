@@ -39,13 +39,14 @@ func (r *run) newNode(index int) (*node, error) {
 url = %q
 [[store]]
 name = %q
+replicas = %d
 [defaults]
 max_deliver = %d
 ack_wait = "%v"
 backoff = ["2ms", "10ms"]
 timeout = "5m"
 allow_http = [%q]
-`, link.url(), storeName, maxAttempts, ackWait, r.ledgerURL)
+`, link.url(), storeName, len(r.servers), maxAttempts, ackWait, r.ledgerURL)
 	if r.withoutLetters {
 		config = fmt.Appendln(config, `dead_letters = "none"`)
 	}
@@ -60,8 +61,9 @@ module = "guest.wasm"
 max_ack_pending = %d
 concurrency = %d
 order = %q
+kv = %t
 config = { ledger = "%s/%d/%d" }
-`, reactor.name, reactor.window, reactor.concurrency(), cmp.Or(reactor.order, "none"), r.ledgerURL, i, index)
+`, reactor.name, reactor.window, reactor.concurrency(), cmp.Or(reactor.order, "none"), r.clustered && i == 0, r.ledgerURL, i, index)
 	}
 	n := &node{run: r, proxy: link, path: filepath.Join(r.dir, fmt.Sprint("host-", index))}
 	return n, os.WriteFile(n.path+".toml", config, 0o644)
@@ -75,8 +77,8 @@ func (r reactor) concurrency() int {
 	return min(r.window, 8)
 }
 
-// start does what a service manager would: a host that cannot reach the server
-// exits with 1, and is started again.
+// start does what a service manager would: a host that cannot reach its single
+// server exits with 1, and is started again. On a cluster it must wait.
 func (n *node) start() error {
 	n.process = nil
 	err := n.run.await(n.path+" to be ready", func() (err error) {
@@ -86,7 +88,7 @@ func (n *node) start() error {
 			}
 		}
 		if p := n.process; p.hasExited() {
-			if n.process = nil; p.cmd.ProcessState.ExitCode() != 1 || !n.run.hasStruck.Load() {
+			if n.process = nil; p.cmd.ProcessState.ExitCode() != 1 || !n.run.hasStruck.Load() || n.run.clustered {
 				n.run.abort(p.obituary())
 			}
 			return p.obituary()

@@ -128,9 +128,11 @@ type step struct {
 	severity float64
 }
 
-// planSteps deals out the kinds of fault evenly, and all the events.
-func planSteps(random *rand.Rand, events []*event, n int) []step {
-	steps, kinds := make([]step, n), slices.Clone(faults)
+// planSteps deals out the kinds of fault evenly, and all the events. A run too short
+// for every kind has the first ones.
+func planSteps(random *rand.Rand, events []*event, kinds []fault, n int) []step {
+	steps := make([]step, n)
+	kinds = slices.Clone(kinds[:min(n, len(kinds))])
 	for i := range steps {
 		if i%len(kinds) == 0 {
 			shuffle(random, kinds)

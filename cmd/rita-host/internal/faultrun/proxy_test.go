@@ -5,13 +5,14 @@ package faultrun
 import (
 	"context"
 	"net"
+	"strings"
 	"sync"
 )
 
-// proxy is one client's link to the server.
+// proxy is one client's link to the servers, with a port for each.
 type proxy struct {
-	run      *run
-	listener net.Listener
+	run  *run
+	urls []string
 	// struck is held for the length of a fault.
 	struck sync.Mutex
 
@@ -24,22 +25,25 @@ type proxy struct {
 }
 
 func (r *run) newProxy() (*proxy, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(r.ctx, func() { listener.Close() })
-	p := &proxy{run: r, listener: listener, flowing: make(chan struct{})}
+	p := &proxy{run: r, flowing: make(chan struct{})}
 	p.mend()
-	r.background.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			r.background.Go(func() { p.serve(client) })
+	for _, server := range r.servers {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
 		}
-	})
+		context.AfterFunc(r.ctx, func() { listener.Close() })
+		p.urls = append(p.urls, "nats://"+listener.Addr().String())
+		r.background.Go(func() {
+			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+				r.background.Go(func() { p.serve(client, server) })
+			}
+		})
+	}
 	return p, nil
 }
 
-func (p *proxy) url() string { return "nats://" + p.listener.Addr().String() }
+func (p *proxy) url() string { return strings.Join(p.urls, ",") }
 
 // cut closes the connections, drops what they hold, and refuses new ones.
 func (p *proxy) cut() {
@@ -74,10 +78,10 @@ func (p *proxy) state() (link context.Context, flowing <-chan struct{}) {
 	return p.link, p.flowing
 }
 
-func (p *proxy) serve(client net.Conn) {
+func (p *proxy) serve(client net.Conn, server *server) {
 	defer client.Close()
 	link, _ := p.state()
-	address := p.run.server.address.Load()
+	address := server.address.Load()
 	if address == nil {
 		return
 	}

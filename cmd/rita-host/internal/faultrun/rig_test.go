@@ -28,11 +28,13 @@ const (
 type settings struct {
 	seed                  uint64
 	events, faults, hosts int
+	// clustered has three servers, and as many replicas.
+	clustered bool
 	// These two switch a guarantee off in host.toml, but not its check.
 	withoutLetters, withoutOrder bool
 }
 
-// run is a server, hosts and a ledger.
+// run is servers, hosts and a ledger.
 type run struct {
 	settings
 	dir string
@@ -42,12 +44,18 @@ type run struct {
 	background sync.WaitGroup
 	hasStruck  atomic.Bool
 
-	server    server
+	servers []*server
+	// serversStruck is held for the length of a fault, and guards outages: the times
+	// from a leader's death until the events under way were finished.
+	serversStruck sync.Mutex
+	outages       []time.Duration
+
 	module    module
 	nodes     []*node
 	ledger    *ledger
 	ledgerURL string
 	mailboxes []mailbox
+	js        jetstream.JetStream
 	store     *host.Store
 	// connection ends when the run's own connection to the server does.
 	connection atomic.Pointer[context.Context]
@@ -55,7 +63,6 @@ type run struct {
 
 func newRun(t *testing.T, s settings, events []*event) *run {
 	r := &run{settings: s, dir: t.ArtifactDir(), mailboxes: make([]mailbox, len(reactors))}
-	r.server.run = r
 	r.ctx, r.abort = context.WithCancelCause(t.Context())
 	// The panic of a test that times out would leave the processes behind.
 	if deadline, ok := t.Deadline(); ok {
@@ -74,7 +81,10 @@ func newRun(t *testing.T, s settings, events []*event) *run {
 
 // start brings everything up, and waits until every host has bound every reactor.
 func (r *run) start() error {
-	if err := errors.Join(r.module.installNext(r.dir), r.server.start()); err != nil {
+	if err := errors.Join(r.module.installNext(r.dir), r.newServers()); err != nil {
+		return err
+	}
+	if err := r.startServers(r.servers...); err != nil {
 		return err
 	}
 	if err := r.connect(); err != nil {
@@ -110,11 +120,10 @@ func (r *run) connect() error {
 		return err
 	}
 	context.AfterFunc(r.ctx, conn.Close)
-	js, err := jetstream.New(conn)
-	if err != nil {
+	if r.js, err = jetstream.New(conn); err != nil {
 		return err
 	}
-	r.store, err = host.OpenStore(r.ctx, js, host.StoreConfig{Name: storeName, Logger: slog.New(slog.DiscardHandler)})
+	r.store, err = host.OpenStore(r.ctx, r.js, host.StoreConfig{Name: storeName, Replicas: len(r.servers), Logger: slog.New(slog.DiscardHandler)})
 	return err
 }
 

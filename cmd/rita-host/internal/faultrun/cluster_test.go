@@ -1,0 +1,173 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	mathrand "math/rand/v2"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	clusterSize = 3
+	eventStream = "ES_" + storeName
+	// lookTimeout is for a request that a cluster with no leader may drop.
+	lookTimeout = time.Second
+)
+
+// clusterConfigs gives each node its cluster block. A route's port must stay over a
+// restart, so it lies below those that the system hands out.
+func clusterConfigs() (configs []string, _ error) {
+	const lowest, span, mostTries = 20000, 12000, 100
+	var addresses, routes []string
+	for try := 0; len(addresses) < clusterSize; try++ {
+		address := fmt.Sprint("127.0.0.1:", lowest+mathrand.IntN(span))
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			defer listener.Close()
+			addresses, routes = append(addresses, address), append(routes, `"nats://`+address+`"`)
+		} else if try > mostTries {
+			return nil, err
+		}
+	}
+	name := rand.Text()
+	for _, address := range addresses {
+		// Clients that heard of the other nodes would go round their proxy.
+		configs = append(configs, fmt.Sprintf("cluster { name: %q, listen: %q, routes: [%s], no_advertise: true }\n", name, address, strings.Join(routes, ", ")))
+	}
+	return configs, nil
+}
+
+// look reads a page of the server's monitor.
+func (s *server) look(page string) ([]byte, error) {
+	monitor := s.monitor.Load()
+	if monitor == nil {
+		return nil, errors.New(s.name + " is down")
+	}
+	resp, err := (&http.Client{Timeout: 5 * lookTimeout}).Get(*monitor + page)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", s.name, body)
+	}
+	return body, err
+}
+
+func (r *run) awaitWhole() error {
+	if !r.clustered {
+		return nil
+	}
+	return r.await("the cluster to be whole", func() error {
+		hold(r.ctx, 20*pollInterval)
+		for _, s := range r.servers {
+			if _, err := s.look("/healthz"); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// group gives the Raft group that a fault aims at.
+type group func(context.Context, *run, step) (*jetstream.ClusterInfo, error)
+
+func ofEvents(ctx context.Context, r *run, _ step) (*jetstream.ClusterInfo, error) {
+	return r.streamGroup(ctx, eventStream)
+}
+
+func ofKept(ctx context.Context, r *run, _ step) (*jetstream.ClusterInfo, error) {
+	name, err := r.js.StreamNameBySubject(ctx, "$RITA_HOST.kept.>")
+	if err != nil {
+		return nil, err
+	}
+	return r.streamGroup(ctx, name)
+}
+
+func (r *run) streamGroup(ctx context.Context, name string) (*jetstream.ClusterInfo, error) {
+	stream, err := r.js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return stream.CachedInfo().Cluster, nil
+}
+
+func ofDurable(ctx context.Context, r *run, s step) (*jetstream.ClusterInfo, error) {
+	consumer, err := r.js.Consumer(ctx, eventStream, reactors[s.aim].name)
+	if err != nil {
+		return nil, err
+	}
+	return consumer.CachedInfo().Cluster, nil
+}
+
+func ofMetadata(_ context.Context, r *run, _ step) (*jetstream.ClusterInfo, error) {
+	var page struct {
+		Meta struct{ Leader string } `json:"meta_cluster"`
+	}
+	body, err := r.servers[0].look("/jsz")
+	if err == nil {
+		err = json.Unmarshal(body, &page)
+	}
+	return &jetstream.ClusterInfo{Leader: page.Meta.Leader}, err
+}
+
+func (r *run) leader(of group, s step) (leader *server, err error) {
+	err = r.await("a leader to strike", func() error {
+		ctx, cancel := context.WithTimeout(r.ctx, lookTimeout)
+		defer cancel()
+		info, err := of(ctx, r, s)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(r.servers, func(s *server) bool { return s.name == info.Leader })
+		if at < 0 {
+			return errors.New("there is none")
+		}
+		leader = r.servers[at]
+		return nil
+	})
+	return leader, err
+}
+
+// auditReplicas wants every stream and every durable on every node.
+func (r *run) auditReplicas() (findings []finding, err error) {
+	err = r.await("the list of streams", func() error {
+		findings = nil
+		check := func(name string, group *jetstream.ClusterInfo) {
+			if copies := len(group.Replicas) + 1; copies != len(r.servers) {
+				findings = append(findings, finding{unreplicated, name, fmt.Sprint("it is on ", copies, " nodes")})
+			}
+		}
+		streams := r.js.ListStreams(r.ctx)
+		var failures []error
+		for info := range streams.Info() {
+			check(info.Config.Name, info.Cluster)
+			stream, err := r.js.Stream(r.ctx, info.Config.Name)
+			if err == nil {
+				consumers := stream.ListConsumers(r.ctx)
+				for consumer := range consumers.Info() {
+					if consumer.Config.Durable != "" {
+						check(consumer.Name, consumer.Cluster)
+					}
+				}
+				err = consumers.Err()
+			}
+			failures = append(failures, err)
+		}
+		return errors.Join(append(failures, streams.Err())...)
+	})
+	return findings, err
+}

@@ -1,0 +1,28 @@
+// Package testbuild builds the command for tests that run it.
+package testbuild
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// Host builds rita-host into dir, with the race detector if the test has it. In env
+// it has a cache of compiled modules of its own, and a race ends it.
+func Host(dir string) (binary string, env []string, err error) {
+	binary = filepath.Join(dir, "rita-host")
+	info, ok := debug.ReadBuildInfo()
+	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", binary, "github.com/rita-host/rita-host/cmd/rita-host")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", nil, fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	// Go's own cache would move with XDG_CACHE_HOME.
+	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	return binary, append(os.Environ(), "XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "GOCACHE="+strings.TrimSpace(string(goCache)),
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0"), err
+}
