@@ -40,22 +40,23 @@ func (f *File) Read() ([]byte, error) {
 		info, err = os.Stat(f.Path)
 	}
 	f.Forget()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = f.admit(info) // before the opening, which would block on a pipe
 	}
+	if err == nil {
+		err = f.load()
+	}
+	return f.content, err
+}
+
+func (f *File) admit(info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", f.Path)
+		return fmt.Errorf("%s is not a regular file", f.Path)
 	}
 	if info.Size() > f.MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %s", f.Path, humanize.IBytes(uint64(f.MaxSize)))
+		return fmt.Errorf("%s is larger than the limit of %s", f.Path, humanize.IBytes(uint64(f.MaxSize)))
 	}
-	readAt := time.Now()
-	content, err := readUpTo(f.Path, info.Size())
-	if err != nil {
-		return nil, err
-	}
-	f.seen, f.readAt, f.content = info, readAt, content
-	return content, nil
+	return nil
 }
 
 // Forget makes the next Read go to the disk.
@@ -68,18 +69,30 @@ func (f *File) unchanged(info fs.FileInfo) bool {
 	return f.readAt.Sub(info.ModTime()).Abs() > coarsestClock
 }
 
-func readUpTo(path string, size int64) ([]byte, error) {
-	file, err := os.Open(path)
+// load takes the size from the open file, as a rename may have put another at
+// the path since it was looked at.
+func (f *File) load() error {
+	readAt := time.Now()
+	file, err := os.Open(f.Path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	content := make([]byte, size)
-	if _, err := io.ReadFull(file, content); err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	info, err := file.Stat()
+	if err == nil {
+		err = f.admit(info)
 	}
-	if now, err := file.Stat(); err != nil || now.Size() != size {
-		return nil, errors.Join(err, fmt.Errorf("%s is still being written", path))
+	if err != nil {
+		return err
 	}
-	return content, nil
+	content := make([]byte, info.Size())
+	_, readErr := io.ReadFull(file, content)
+	if now, err := file.Stat(); err != nil || now.Size() != info.Size() {
+		return errors.Join(err, fmt.Errorf("%s is still being written", f.Path))
+	}
+	if readErr != nil {
+		return fmt.Errorf("cannot read %s: %w", f.Path, readErr)
+	}
+	f.seen, f.readAt, f.content = info, readAt, content
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,5 +42,38 @@ func TestReadSeesChangesThatKeepSizeAndTime(t *testing.T) {
 	write(file.Path, "four", longAgo)
 	if _, err := file.Read(); err == nil || !strings.Contains(err.Error(), "limit of 3 B") {
 		t.Errorf("a file over the limit gave %v", err)
+	}
+}
+
+func TestReadDuringRenamesGivesOneWholeFile(t *testing.T) {
+	dir := t.TempDir()
+	file := File{Path: filepath.Join(dir, "file"), MaxSize: 100}
+	contents := []string{"short", "a good deal longer"}
+	for _, content := range contents {
+		path := filepath.Join(dir, content)
+		if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), os.Chtimes(path, time.Time{}, time.Unix(1e9, 0))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	swap := func(n int) error {
+		draft := filepath.Join(dir, "draft")
+		return errors.Join(os.Link(filepath.Join(dir, contents[n%2]), draft), os.Rename(draft, file.Path))
+	}
+	swapped := make(chan error, 1)
+	err := swap(0)
+	go func(err error) {
+		for n := 1; n < 10_000 && err == nil; n++ {
+			err = swap(n)
+		}
+		swapped <- err
+	}(err)
+	for len(swapped) == 0 && !t.Failed() {
+		file.Forget()
+		if got, err := file.Read(); err != nil || !slices.Contains(contents, string(got)) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+	if err := <-swapped; err != nil {
+		t.Fatal(err)
 	}
 }
