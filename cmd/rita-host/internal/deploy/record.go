@@ -1,0 +1,192 @@
+// Package deploy keeps modules and the records of their deployments on the
+// server, and carries the talk between a deployer and the hosts.
+//
+// A reactor's record alone decides what hosts run. It is written by
+// compare-and-set, and hosts only read. Messages merely hurry them and report.
+package deploy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// KeptVersions is the length of a reactor's history.
+	KeptVersions = 10
+	// MaxModuleSize is the sandbox's limit, applied before a module is read.
+	MaxModuleSize = 64 << 20
+
+	shortestPrefix = 4
+)
+
+// Reactor names a durable.
+type Reactor struct {
+	Stream string `json:"stream"`
+	Name   string `json:"reactor"`
+}
+
+// key is one token of a subject, whatever the names hold. It is a stored format.
+func (r Reactor) key() string { return Digest([]byte(r.Stream + "\x00" + r.Name))[:32] }
+
+// Digest gives the SHA-256 of a module, in hex.
+func Digest(wasm []byte) string {
+	sum := sha256.Sum256(wasm)
+	return hex.EncodeToString(sum[:])
+}
+
+// Short cuts a digest to the length that the log shows.
+func Short(digest string) string { return digest[:min(len(digest), 12)] }
+
+// Version is one deployed module. The zero value stands for the local file.
+type Version struct {
+	Number int       `json:"version"`
+	Digest string    `json:"digest"`
+	Size   int       `json:"size"`
+	File   string    `json:"file"`
+	Time   time.Time `json:"time"`
+	By     string    `json:"by"`
+	// Replaced is the version that was in force before, or 0 for the local file.
+	Replaced int `json:"replaced"`
+}
+
+func (v Version) String() string {
+	if v.Number == 0 {
+		return "the local file"
+	}
+	return fmt.Sprintf("version %d (%s)", v.Number, Short(v.Digest))
+}
+
+// Record is what has been deployed to a reactor.
+type Record struct {
+	Reactor
+	// Change is new at every write, and empty while there is no record.
+	Change string `json:"change"`
+	// Current is the version in force, or 0 for the local file.
+	Current int `json:"current"`
+	// Cleared is the version that the local file has replaced.
+	Cleared int `json:"cleared,omitempty"`
+	// Versions has the oldest first.
+	Versions []Version `json:"versions"`
+
+	revision uint64
+}
+
+func (r Record) version(number int) (Version, bool) {
+	if at := slices.IndexFunc(r.Versions, func(v Version) bool { return v.Number == number }); at >= 0 {
+		return r.Versions[at], true
+	}
+	return Version{}, false
+}
+
+// InForce gives the version that hosts should run.
+func (r Record) InForce() Version {
+	v, _ := r.version(r.Current)
+	return v
+}
+
+// Earlier gives the kept versions that rollbacks would go through, in that order.
+func (r Record) Earlier() (earlier []Version) {
+	for v, kept := r.version(r.before()); kept; v, kept = r.version(v.Replaced) {
+		earlier = append(earlier, v)
+	}
+	return earlier
+}
+
+func (r Record) before() int {
+	if r.Current == 0 {
+		return r.Cleared
+	}
+	return r.InForce().Replaced
+}
+
+// check refuses what no deployer writes, and other code need not expect.
+func (r Record) check() error {
+	last := 0
+	for _, v := range r.Versions {
+		if sum, err := hex.DecodeString(v.Digest); err != nil || len(sum) != sha256.Size || v.Number <= last || v.Replaced >= v.Number {
+			return fmt.Errorf("version %d is malformed", v.Number)
+		}
+		last = v.Number
+	}
+	if r.Change == "" || r.InForce().Number != r.Current {
+		return errors.New("it is incomplete")
+	}
+	return nil
+}
+
+// Deploying gives the record with v in force under the next number, unless the
+// same module is in force already.
+func (r Record) Deploying(v Version) Record {
+	if r.InForce().Digest == v.Digest {
+		return r
+	}
+	v.Number, v.Replaced = 1, r.Current
+	if n := len(r.Versions); n > 0 {
+		v.Number = r.Versions[n-1].Number + 1
+	}
+	r.Current, r.Cleared, r.Versions = v.Number, 0, append(slices.Clone(r.Versions), v)
+	for len(r.Versions) > KeptVersions {
+		oldest := slices.IndexFunc(r.Versions, func(old Version) bool { return old.Number != v.Replaced })
+		r.Versions = slices.Delete(r.Versions, oldest, oldest+1)
+	}
+	return r
+}
+
+// Clearing gives the record with the local file in force.
+func (r Record) Clearing() Record {
+	if r.Current != 0 {
+		r.Current, r.Cleared = 0, r.Current
+	}
+	return r
+}
+
+// RollingBack gives the record with a kept version in force: the one that has
+// choice as its number or the start of its digest, or for "" the one before.
+func (r Record) RollingBack(choice string) (Record, error) {
+	if len(r.Versions) == 0 {
+		return r, fmt.Errorf("nothing has been deployed to %q; see rita-host deploy --help", r.Name)
+	}
+	v, err := r.choose(choice)
+	if err != nil {
+		return r, fmt.Errorf("%w; see rita-host history %s", err, r.Name)
+	}
+	r.Current, r.Cleared = v.Number, 0
+	return r, nil
+}
+
+func (r Record) choose(choice string) (Version, error) {
+	if choice == "" {
+		if r.before() == 0 {
+			return Version{}, fmt.Errorf("the local file came before %v; return to it with deploy --clear, or name a version", r.InForce())
+		}
+		choice = "v" + strconv.Itoa(r.before())
+	}
+	number, err := strconv.Atoi(strings.TrimPrefix(choice, "v"))
+	isNumber := err == nil && number > 0 && choice[0] != '0'
+	if v, kept := r.version(number); isNumber && kept {
+		return v, nil
+	}
+	if isNumber && number < r.Versions[len(r.Versions)-1].Number {
+		return Version{}, fmt.Errorf("version %d has been pruned, as %d are kept; deploy its file again, or name another", number, KeptVersions)
+	}
+	var found Version
+	for _, v := range r.Versions {
+		if len(choice) < shortestPrefix || !strings.HasPrefix(v.Digest, strings.ToLower(choice)) {
+			continue
+		}
+		if found.Number != 0 && found.Digest != v.Digest {
+			return Version{}, fmt.Errorf("the digests of versions %d and %d both start with %q; give more digits", found.Number, v.Number, choice)
+		}
+		found = v
+	}
+	if found.Number == 0 {
+		return found, fmt.Errorf("there is no version %q; give a number, or at least %d digits of a digest", choice, shortestPrefix)
+	}
+	return found, nil
+}

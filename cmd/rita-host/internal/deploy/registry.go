@@ -1,0 +1,126 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
+)
+
+const (
+	recordBucket = "rita-host_deployments"
+	recordStream = "KV_" + recordBucket
+	recordPrefix = "$KV." + recordBucket + "."
+)
+
+// Registry is the records and modules of one JetStream account.
+type Registry struct{ js jetstream.JetStream }
+
+// NewRegistry asks the server nothing.
+func NewRegistry(js jetstream.JetStream) *Registry { return &Registry{js} }
+
+// LostError says that another change to a reactor came first.
+type LostError struct{ Winner Record }
+
+func (e *LostError) Error() string {
+	winner := e.Winner.InForce()
+	return fmt.Sprintf("another change to %q won, and %v is in force; see rita-host history %[1]s, and run this again if you still want it", e.Winner.Name, winner)
+}
+
+// Read gives a reactor's record, which is blank if nothing was ever deployed.
+func (g *Registry) Read(ctx context.Context, r Reactor) (Record, error) {
+	record, err := g.read(ctx, r.key())
+	record.Reactor = r
+	return record, err
+}
+
+func (g *Registry) read(ctx context.Context, key string) (Record, error) {
+	records, err := openBucket(ctx, g.js, recordStream)
+	if errors.Is(err, errNoBucket) {
+		return Record{}, nil
+	}
+	if err != nil {
+		return Record{}, err
+	}
+	msg, err := records.last(ctx, recordPrefix+key)
+	if msg == nil {
+		return Record{}, err
+	}
+	return decodeRecord(msg)
+}
+
+func keyOf(msg *jetstream.RawStreamMsg) string { return strings.TrimPrefix(msg.Subject, recordPrefix) }
+
+func decodeRecord(msg *jetstream.RawStreamMsg) (Record, error) {
+	record := Record{revision: msg.Sequence}
+	if msg.Header.Get("KV-Operation") != "" { // Another client has deleted the key.
+		return record, nil
+	}
+	err := json.Unmarshal(msg.Data, &record)
+	if err == nil {
+		err = record.check()
+	}
+	if err != nil {
+		return Record{}, fmt.Errorf("a deployment record is damaged: %w; delete the key %s of the KV bucket %s, and deploy again", err, keyOf(msg), recordBucket)
+	}
+	return record, nil
+}
+
+// Write stores a record that was read and then changed, and gives it as stored.
+// If another write has come since that reading, it gives a [*LostError], unless
+// that one has put the same module in force.
+func (g *Registry) Write(ctx context.Context, record Record) (Record, error) {
+	records, err := g.ensure(ctx, record.Reactor, jetstream.StreamConfig{
+		Name: recordStream, Subjects: []string{recordPrefix + ">"}, MaxMsgsPerSubject: 1, DenyDelete: true,
+	})
+	if err != nil {
+		return record, err
+	}
+	record.Change = nuid.Next()
+	msg := nats.NewMsg(recordPrefix + record.key())
+	if domain := g.js.Options().Domain; domain != "" {
+		msg.Subject = "$JS." + domain + ".API." + msg.Subject // A leaf node does not pass $KV on.
+	}
+	if msg.Data, err = json.Marshal(record); err != nil {
+		return record, err
+	}
+	record.revision, err = records.put(ctx, msg, jetstream.WithExpectLastSequencePerSubject(record.revision))
+	switch {
+	case errors.Is(err, errConflict):
+		return g.stillInForce(ctx, record)
+	case retry.Passes(err):
+		return record, fmt.Errorf("%w; rita-host history %s shows whether it was stored", err, record.Name)
+	}
+	return record, err
+}
+
+// stillInForce gives the stored record if it has the module in force that ours has.
+func (g *Registry) stillInForce(ctx context.Context, ours Record) (Record, error) {
+	stored, err := g.Read(ctx, ours.Reactor)
+	switch {
+	case err != nil:
+		return ours, err
+	case stored.Change == "":
+		return ours, fmt.Errorf("the deployment record of %q was deleted meanwhile; run this again", ours.Name)
+	case stored.InForce().Digest != ours.InForce().Digest:
+		return ours, &LostError{stored}
+	}
+	return stored, nil
+}
+
+// ensure gives a bucket at least as many replicas as the reactor's store has.
+func (g *Registry) ensure(ctx context.Context, r Reactor, cfg jetstream.StreamConfig) (bucket, error) {
+	store, err := retry.Get(ctx, func(ctx context.Context) (jetstream.Stream, error) { return g.js.Stream(ctx, r.Stream) })
+	if err != nil {
+		return bucket{}, unanswered("read", r.Stream, err)
+	}
+	cfg.Replicas = store.CachedInfo().Config.Replicas
+	return ensureBucket(ctx, g.js, cfg)
+}
