@@ -25,31 +25,16 @@ their reactor. The host need not be running.`,
 	}, o.letterListCommand(), o.letterShowCommand(), o.redriveCommand(), o.purgeCommand())
 }
 
-// onLetters makes cmd run do on the reactor that it names, which may be deleted.
-func (o *operator) onLetters(cmd *cobra.Command, do func(context.Context, *operate.Target) error) *cobra.Command {
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.connected(cmd, func(ctx context.Context) error {
-			target, err := o.site.FindLetters(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return do(ctx, target)
-		})
-	}
-	return cmd
-}
-
 func (o *operator) letterListCommand() *cobra.Command {
 	var flags letterFlags
 	cmd := &cobra.Command{
 		Use:     "list REACTOR",
 		Short:   "List a reactor's dead letters, oldest first",
 		Example: "  rita-host dlq list payment-capture --cause exhausted --since 2h\n  rita-host dlq list payment-capture --limit 50 --after 1200 --json",
-		Args:    oneReactor,
 	}
 	flags.addFilters(cmd)
 	cmd.Flags().BoolVar(&flags.all, "all", false, "every letter that passes the filters, as without this flag")
-	return o.onLetters(cmd, func(ctx context.Context, target *operate.Target) error {
+	return o.onReactor(withLetters, cmd, func(ctx context.Context, target *operate.Target) error {
 		return o.printLetters(ctx, target, flags.Selection, report.LetterTable)
 	})
 }
@@ -64,7 +49,7 @@ several or --all an array; "event" has the shape that event files have.`,
 		Example: "  rita-host dlq show payment-capture 17\n  rita-host dlq show payment-capture 17 --json > letter.json",
 	}
 	flags.addChoice(cmd)
-	return o.onLetters(cmd, func(ctx context.Context, target *operate.Target) error {
+	return o.onReactor(withLetters, cmd, func(ctx context.Context, target *operate.Target) error {
 		if !o.asJSON || cmd.Flags().NArg() != 2 {
 			return o.printLetters(ctx, target, flags.Selection, report.LetterSheets)
 		}
@@ -107,7 +92,7 @@ func (o *operator) sweepCommand(cmd *cobra.Command, do func(context.Context, *op
 	var flags sweepFlags
 	flags.addChoice(cmd)
 	cmd.Flags().Func("rate", "at most this `RATE` of letters, such as 10/s, 100/m or 1000/h", into(&flags.perSecond, config.ParseRate))
-	return o.asking(o.onLetters(cmd, func(ctx context.Context, target *operate.Target) error { return do(ctx, target, &flags) }))
+	return o.asking(o.onReactor(withLetters, cmd, func(ctx context.Context, target *operate.Target) error { return do(ctx, target, &flags) }))
 }
 
 func (o *operator) redriveCommand() *cobra.Command {

@@ -17,12 +17,13 @@ import (
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/operate"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 )
 
-// operator holds what the reactor and dlq commands share: flags, and while one
-// runs, its site and output.
+// operator holds what the commands that work on reactors share: flags, and while
+// one runs, its site and output.
 type operator struct {
 	app           *app
 	config, store string
@@ -46,6 +47,11 @@ func (o *operator) group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.
 		}
 		return withUsageHint(cmd, fmt.Errorf("unknown command %q; the nearest known one is %q", args[0], text.Nearest(args[0], names)))
 	}
+	return o.withFlags(cmd)
+}
+
+// withFlags gives cmd, and the commands below it, the flags that all take.
+func (o *operator) withFlags(cmd *cobra.Command) *cobra.Command {
 	set := cmd.PersistentFlags()
 	set.StringVarP(&o.config, "config", "c", defaultConfig, "the host's `FILE`")
 	set.StringVar(&o.store, "store", "", "look only in the store of this `NAME`")
@@ -74,7 +80,7 @@ func (o *operator) connected(cmd *cobra.Command, do func(context.Context) error)
 		return err
 	}
 	defer func() { err = errors.Join(err, nats.Close()) }()
-	o.site = &operate.Site{File: file, StoreName: o.store, Open: nats.OpenStore, Log: o.log}
+	o.site = &operate.Site{File: file, StoreName: o.store, Open: nats.OpenStore, Deploys: deploy.NewRegistry(nats.JetStream()), Log: o.log}
 	err = do(ctx)
 	if write, ok := errors.AsType[*os.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 		return nil
@@ -83,6 +89,41 @@ func (o *operator) connected(cmd *cobra.Command, do func(context.Context) error)
 		return errInterrupted
 	}
 	return err
+}
+
+// finder says which reactors a command takes, such as [operate.Site.Find].
+type finder func(*operate.Site, context.Context, string) (*operate.Target, error)
+
+// onReactor makes cmd run do on the reactor that its first argument names. Unless
+// cmd has a rule for its arguments, that is the only one.
+func (o *operator) onReactor(find finder, cmd *cobra.Command, do func(context.Context, *operate.Target) error) *cobra.Command {
+	if cmd.Args == nil {
+		cmd.Args = oneReactor
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.connected(cmd, func(ctx context.Context) error {
+			target, err := find(o.site, ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return do(ctx, target)
+		})
+	}
+	return cmd
+}
+
+// The finders.
+var (
+	existing    finder = (*operate.Site).Find
+	withLetters finder = (*operate.Site).FindLetters
+	deployable  finder = (*operate.Site).FindDeployable
+)
+
+func oneReactor(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return withUsageHint(cmd, fmt.Errorf("%s takes one reactor's name, not %d", cmd.Name(), len(args)))
+	}
+	return nil
 }
 
 // confirm states an effect, such as "discard 3 events", and returns nil if the

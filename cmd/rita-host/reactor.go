@@ -26,28 +26,6 @@ func (a *app) reactorCommand() *cobra.Command {
 		o.deleteCommand(), o.pauseCommand(), o.resumeCommand(), o.replayCommand())
 }
 
-func oneReactor(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return withUsageHint(cmd, fmt.Errorf("%s takes one reactor's name, not %d", cmd.Name(), len(args)))
-	}
-	return nil
-}
-
-// onReactor makes cmd run do on the existing reactor that it names.
-func (o *operator) onReactor(cmd *cobra.Command, do func(context.Context, *operate.Target) error) *cobra.Command {
-	cmd.Args = oneReactor
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.connected(cmd, func(ctx context.Context) error {
-			target, err := o.site.Find(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return do(ctx, target)
-		})
-	}
-	return cmd
-}
-
 func (o *operator) listCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
@@ -76,7 +54,7 @@ func (o *operator) listReactors(ctx context.Context) error {
 }
 
 func (o *operator) infoCommand() *cobra.Command {
-	return o.onReactor(&cobra.Command{
+	return o.onReactor(existing, &cobra.Command{
 		Use:     "info NAME",
 		Short:   "Show a reactor's settings, progress, bindings, and why it is stuck",
 		Example: "  rita-host reactor info shipping-notifier",
@@ -102,7 +80,7 @@ func (o *operator) printChanged(ctx context.Context, target *operate.Target, ver
 }
 
 func (o *operator) pauseCommand() *cobra.Command {
-	return o.onReactor(&cobra.Command{
+	return o.onReactor(existing, &cobra.Command{
 		Use:     "pause NAME",
 		Short:   "Stop deliveries to a reactor, on every host",
 		Long:    "Pause lets running handlers finish. It lasts, through restarts too, until resume.",
@@ -111,7 +89,7 @@ func (o *operator) pauseCommand() *cobra.Command {
 }
 
 func (o *operator) resumeCommand() *cobra.Command {
-	return o.onReactor(&cobra.Command{
+	return o.onReactor(existing, &cobra.Command{
 		Use:     "resume NAME",
 		Short:   "End a reactor's pause",
 		Example: "  rita-host reactor resume payment-capture",
@@ -132,11 +110,11 @@ func (o *operator) switching(verb string, change func(*host.Store, context.Conte
 }
 
 func (o *operator) deleteCommand() *cobra.Command {
-	return o.asking(o.onReactor(&cobra.Command{
+	return o.asking(o.onReactor(existing, &cobra.Command{
 		Use:   "delete NAME",
 		Short: "Delete a reactor and its progress",
-		Long: `Delete removes a reactor's durable. Its dead letters and state stay, and so do the
-store's events. It refuses a reactor that the file declares.`,
+		Long: `Delete removes a reactor's durable. Its dead letters, state and deployed versions
+stay, and so do the store's events. It refuses a reactor that the file declares.`,
 		Example: "  rita-host reactor delete old-mailer --yes",
 	}, o.deleteReactor))
 }
@@ -182,7 +160,7 @@ func (o *operator) deleteReactor(ctx context.Context, target *operate.Target) er
 
 func (o *operator) replayCommand() *cobra.Command {
 	var from host.Position
-	cmd := o.asking(o.onReactor(&cobra.Command{
+	cmd := o.asking(o.onReactor(existing, &cobra.Command{
 		Use:   "replay NAME --from POSITION",
 		Short: "Move a reactor back or forward in its stream",
 		Long: `Replay has a reactor go on from a sequence or a time, with its settings as they

@@ -180,7 +180,7 @@ func (o *operator) create(ctx context.Context, name, tenant string, e edits) err
 
 func (o *operator) updateCommand() *cobra.Command {
 	var e edits
-	cmd := o.onReactor(&cobra.Command{
+	cmd := o.onReactor(existing, &cobra.Command{
 		Use:   "update NAME",
 		Short: "Change some of a reactor's settings",
 		Long: `Update changes only the settings whose flags are given, and keeps the progress.

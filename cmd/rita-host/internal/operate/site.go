@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -27,6 +28,7 @@ type Site struct {
 	// StoreName limits the site to one store, unless it is empty.
 	StoreName string
 	Open      func(context.Context, config.Store) (*host.Store, error)
+	Deploys   *deploy.Registry
 	Log       *slog.Logger
 }
 
@@ -41,13 +43,15 @@ type Target struct {
 	// Declared says that a [[reactor]] of the file owns the durable.
 	Declared bool
 
-	log *slog.Logger
+	deploys *deploy.Registry
+	log     *slog.Logger
 }
 
 // Reactor is a target with its status.
 type Reactor struct {
 	*Target
-	Status *host.ReactorStatus
+	Status     *host.ReactorStatus
+	Deployment Deployment
 }
 
 func (s *Site) stores() ([]config.Store, error) {
@@ -77,7 +81,7 @@ func (s *Site) isElsewhere(store config.Store, name string) bool {
 
 func (s *Site) target(store config.Store, events *host.Store, name string) *Target {
 	_, declared := s.declaredIn(store, name)
-	return &Target{Name: name, Store: store, Events: events, Declared: declared, log: s.Log}
+	return &Target{Name: name, Store: store, Events: events, Declared: declared, deploys: s.Deploys, log: s.Log}
 }
 
 // At looks a name up in one store, where it need not exist.
@@ -236,9 +240,15 @@ func (t *Target) Read(ctx context.Context) (Reactor, error) {
 	if err != nil {
 		return Reactor{}, err
 	}
+	// The hosts answer while the status is gathered, also those that run nothing.
+	call, err := t.deploys.Call(t.DeployedAs())
+	if err != nil {
+		return Reactor{}, err
+	}
+	defer call.Close()
 	status, err := handle.Status(ctx)
 	if err != nil {
 		return Reactor{}, err
 	}
-	return Reactor{t, status}, nil
+	return Reactor{t, status, t.readDeployment(ctx, call, len(status.Bindings))}, nil
 }

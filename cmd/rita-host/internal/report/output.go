@@ -1,5 +1,5 @@
-// Package report prints reactors and dead letters, as text and as JSON. All that
-// it prints is escaped, as events, guests and other tools supply the text.
+// Package report prints reactors, deploys and dead letters, as text and as JSON. All
+// that it prints is escaped, as events, guests and other tools supply the text.
 package report
 
 import (
@@ -23,6 +23,16 @@ const rowsAtOnce = 1000
 type List[T any] interface {
 	Add(T) error
 	Close() error
+}
+
+// All prints the items and ends the list.
+func All[T any](list List[T], items []T) error {
+	for _, item := range items {
+		if err := list.Add(item); err != nil {
+			return err
+		}
+	}
+	return list.Close()
 }
 
 // Array gives a list that is one JSON array, with an item on each line.

@@ -29,6 +29,7 @@ type Reactor struct {
 	Retrying    int       `json:"retrying"`
 	DeadLetters uint64    `json:"dead_letters"`
 	Redrives    uint64    `json:"redrives"`
+	Module      Module    `json:"module"`
 	Bindings    []Binding `json:"bindings"`
 	Problems    []string  `json:"problems"`
 	Config      Settings  `json:"config"`
@@ -39,6 +40,8 @@ type Binding struct {
 	Host    string `json:"host"`
 	Version string `json:"version"`
 	Standby bool   `json:"standby"`
+	// Deployed is the number of the deployed version that it runs, if it does.
+	Deployed int `json:"deployed,omitempty"`
 }
 
 // Settings has the keys of host.toml that the server keeps, spelled as there.
@@ -61,13 +64,14 @@ func ReactorOf(r operate.Reactor) Reactor {
 	s := r.Status
 	bindings := []Binding{}
 	for _, b := range s.Bindings {
-		bindings = append(bindings, Binding{Host: b.Host, Version: b.Version, Standby: b.Standby})
+		bindings = append(bindings, Binding{Host: b.Host, Version: b.Version, Standby: b.Standby, Deployed: r.Deployment.VersionOn(b)})
 	}
 	return Reactor{
 		Name: r.Name, Store: r.Store.Name, Tenant: s.Tenant, Declared: r.Declared, Owner: s.Config.Metadata[config.OwnerKey],
 		Created: s.Created.UTC(), Paused: s.Paused, Bound: len(bindings) > 0,
 		Backlog: s.Pending, InFlight: s.InFlight, Retrying: s.Retrying, DeadLetters: s.DeadLetters, Redrives: s.Redrives,
-		Bindings: bindings, Problems: append([]string{}, s.Problems...), Config: settingsOf(s.Config),
+		Module: moduleOf(r), Bindings: bindings, Problems: append(append([]string{}, s.Problems...), r.Deployment.Problems()...),
+		Config: settingsOf(s.Config),
 	}
 }
 
@@ -93,7 +97,7 @@ func settingsOf(cfg host.ReactorConfig) Settings {
 
 // ReactorTable gives a list with a row for each reactor.
 func ReactorTable(w io.Writer) List[Reactor] {
-	return newTable(w, "NAME\tSTORE\tBACKLOG\tIN FLIGHT\tRETRYING\tDEAD LETTERS\tBOUND\tSTATE", "no reactors", func(r Reactor) []string {
+	return newTable(w, "NAME\tSTORE\tBACKLOG\tIN FLIGHT\tRETRYING\tDEAD LETTERS\tBOUND\tSTATE\tMODULE", "no reactors", func(r Reactor) []string {
 		store, bound := r.Store, "no"
 		if r.Tenant != "" {
 			store += "/" + r.Tenant
@@ -104,7 +108,7 @@ func ReactorTable(w io.Writer) List[Reactor] {
 		if len(r.Bindings) > 1 {
 			bound += fmt.Sprintf(" (%d)", len(r.Bindings))
 		}
-		return []string{r.Name, store, fmt.Sprint(r.Backlog), fmt.Sprint(r.InFlight), fmt.Sprint(r.Retrying), fmt.Sprint(r.DeadLetters), bound, r.state()}
+		return []string{r.Name, store, fmt.Sprint(r.Backlog), fmt.Sprint(r.InFlight), fmt.Sprint(r.Retrying), fmt.Sprint(r.DeadLetters), bound, r.state(), r.Module.brief()}
 	})
 }
 
@@ -126,6 +130,7 @@ func (r Reactor) Print(w io.Writer) error {
 	s.add("tenant", r.Tenant)
 	s.add("owner", cmp.Or(r.Owner, "another tool"))
 	s.add("created", toSecond(r.Created))
+	s.add("module", r.Module.sentence())
 	s.gap()
 	r.Config.addTo(&s)
 	s.gap()
@@ -139,6 +144,11 @@ func (r Reactor) Print(w io.Writer) error {
 		line := b.Host
 		if b.Version != "" {
 			line += ", version " + b.Version
+		}
+		if b.Deployed != 0 {
+			line += fmt.Sprintf(" (deployed version %d)", b.Deployed)
+		} else if r.Module.Source == fromDeploy {
+			line += " (not deployed)"
 		}
 		if b.Standby {
 			line += ", standing by"

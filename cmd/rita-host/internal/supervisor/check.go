@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
 	"github.com/rita-host/rita-host/host/plugin"
@@ -16,7 +17,7 @@ import (
 // wrong with it. It leaves the module's file alone, as a host may be running it.
 func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Logger) config.Problems {
 	log = log.With("reactor", r.Name())
-	wanted := recipe{path: r.Module, sandbox: r.Sandbox}
+	wanted := recipe{origin: origin{path: r.Module}, sandbox: r.Sandbox}
 	var problems config.Problems
 	var err error
 	// A file is often checked far from its secrets.
@@ -28,7 +29,7 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 		log.Info("building the module from source", "source", r.Source)
 		key = "source"
 		wanted.wasm, err = gobuild.Build(ctx, r.Source)
-	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: maxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
+	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: deploy.MaxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
 		err = missingModule(r)
 	}
 	if err == nil {
@@ -38,6 +39,13 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 		problems = append(problems, config.Problem{Place: r.Place(), Key: key, Message: err.Error()})
 	}
 	return problems
+}
+
+// CheckModule loads the module of the file at path under a reactor's limits and
+// grants, as a host would.
+func CheckModule(ctx context.Context, r config.Reactor, path string, wasm []byte, cacheDir string, log *slog.Logger) error {
+	grants, _ := r.Grants.Resolve() // A deployer need not have the secrets, and gets stand-ins.
+	return tryLoad(ctx, recipe{origin: origin{path: path, wasm: wasm}, sandbox: r.Sandbox, grants: grants}, cacheDir, log.With("reactor", r.Name()))
 }
 
 func tryLoad(ctx context.Context, r recipe, cacheDir string, log *slog.Logger) error {

@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -27,6 +29,23 @@ type durable struct {
 
 	handle  *host.Reactor // nil until ensure succeeds
 	applied config.Reactor
+}
+
+// hasFilters says that want's durable exists, with its filters.
+func hasFilters(ctx context.Context, want *Wanted) bool {
+	store, err := want.scope()
+	if err != nil {
+		return false
+	}
+	info, err := retry.Get(ctx, func(ctx context.Context) (*host.ReactorInfo, error) {
+		handle, err := store.GetReactor(ctx, want.Name())
+		if err != nil {
+			return nil, err
+		}
+		return handle.Info(ctx)
+	})
+	set := func(filters []string) []string { return slices.Compact(slices.Sorted(slices.Values(filters))) }
+	return err == nil && slices.Equal(set(info.Config.Filters), set(want.Durable.Filters))
 }
 
 // isAt says whether the handle is one to want's durable.
@@ -51,8 +70,6 @@ func (d *durable) ensure(ctx context.Context, want *Wanted) error {
 	if d.matches(want) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	store, err := want.scope()
 	if err != nil {
 		return err

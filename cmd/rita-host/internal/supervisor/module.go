@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
 	"github.com/rita-host/rita-host/host/plugin"
 )
-
-// maxModuleSize is the sandbox's limit, applied before a file is read.
-const maxModuleSize = 64 << 20
 
 // module is a loaded plugin. The loader and the binding each hold it, and the
 // last to let go closes it.
@@ -35,45 +33,58 @@ func (m *module) release() {
 	}
 }
 
-// loader keeps the newest module that could be loaded from a reactor's file.
+// loader keeps the newest module that could be loaded for a reactor.
 type loader struct {
 	log    *slog.Logger
 	shared *Config
 
 	file   watch.File
 	newest *module
-	// refused is the last thing that would not load, and refusal the reason.
-	refused recipe
-	refusal error
+	// refused has, by path, the last thing that would not load.
+	refused map[string]refusal
 }
 
-// refresh loads the reactor's module if it or its settings have changed. When
-// the file is of no use it says why, and keeps the module that it has.
-func (l *loader) refresh(ctx context.Context, want *Wanted, retry bool) error {
-	r := want.Reactor
-	if retry || l.file.Path != r.Module {
-		l.file, l.refusal = watch.File{Path: r.Module, MaxSize: maxModuleSize}, nil
+type refusal struct {
+	recipe
+	reason error
+}
+
+// forget has the file read anew, and what was refused tried again.
+func (l *loader) forget() { l.file, l.refused = watch.File{}, nil }
+
+// refresh is [loader.adopt] for the reactor's file.
+func (l *loader) refresh(ctx context.Context, want *Wanted) error {
+	if l.file.Path != want.Module {
+		l.file, l.refused = watch.File{Path: want.Module, MaxSize: deploy.MaxModuleSize}, nil
 	}
 	wasm, err := l.file.Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		return missingModule(r)
+		return missingModule(want.Reactor)
 	}
 	if err != nil {
 		return err
 	}
+	return l.adopt(ctx, want, origin{path: want.Module, wasm: wasm})
+}
+
+// adopt loads a module if it or its settings have changed. When it is of no use
+// adopt says why, and keeps the module that it has.
+func (l *loader) adopt(ctx context.Context, want *Wanted, from origin) error {
+	r := want.Reactor
 	grants, err := r.Grants.Resolve()
 	if err != nil {
 		return err
 	}
 	// Keeping the slice that was read last makes the next comparison free.
-	wanted := recipe{r.Module, wasm, r.Sandbox, grants, placeOf(want)}
-	switch {
+	wanted := recipe{from, r.Sandbox, grants, placeOf(want)}
+	switch last, wasRefused := l.refused[from.path]; {
 	case l.newest != nil && l.newest.equal(wanted):
-		l.newest.recipe, l.refused, l.refusal = wanted, recipe{}, nil
+		l.newest.recipe = wanted
+		delete(l.refused, from.path)
 		return nil
-	case l.refusal != nil && l.refused.equal(wanted):
-		l.refused = wanted
-		return l.refusal
+	case wasRefused && last.equal(wanted):
+		l.refused[from.path] = refusal{wanted, last.reason}
+		return last.reason
 	}
 	// Trouble with the server passes, so it is no refusal to remember.
 	connected, err := wanted.connected(ctx, want)
@@ -83,10 +94,13 @@ func (l *loader) refresh(ctx context.Context, want *Wanted, retry bool) error {
 	connected.grants.Emitter = l.shared.Tracer.Emitter(connected.grants.Emitter)
 	loaded, err := load(ctx, connected, plugin.Config{CacheDir: l.shared.CacheDir, Logger: l.log, WrapHTTP: l.shared.observeHTTP(r.Name())})
 	if err != nil {
-		l.refused, l.refusal = wanted, err
+		if l.refused == nil {
+			l.refused = map[string]refusal{}
+		}
+		l.refused[from.path] = refusal{wanted, err}
 		return err
 	}
-	l.refused, l.refusal = recipe{}, nil
+	delete(l.refused, from.path)
 	if l.newest != nil {
 		l.newest.release()
 	}
@@ -122,5 +136,5 @@ func missingModule(r config.Reactor) error {
 	if r.Source != "" {
 		return fmt.Errorf("%s: %w; mend the build of %s", r.Module, fs.ErrNotExist, r.Source)
 	}
-	return fmt.Errorf("%s: %w; copy the module there, or set module or source", r.Module, fs.ErrNotExist)
+	return fmt.Errorf("%s: %w; copy the module there, set module or source, or deploy one", r.Module, fs.ErrNotExist)
 }

@@ -35,8 +35,13 @@ type State struct {
 	Handle *host.Reactor
 	Digest string
 	// Deployed says that the module came from a deploy, not from a file.
-	Deployed  bool
+	Deployed bool
+	// Version is the deployed version's number.
+	Version   int
 	Instances func() int
+
+	// change is that of the deployment record which all this is about.
+	change string
 }
 
 // States gives the wanted reactors by name. It may be called from any goroutine.
@@ -57,9 +62,10 @@ func (s *Supervisor) States() []State {
 }
 
 func (w *worker) publish(problem error) {
-	state := State{Problem: problem}
+	state := State{Problem: problem, change: w.deployed.record.Change}
 	if w.serving != nil {
 		state.Handle, state.Digest, state.Instances = w.durable.handle, w.serving.Digest(), w.serving.Instances
+		state.Deployed, state.Version = w.serving.version != 0, w.serving.version
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -6,14 +6,23 @@ import (
 	"reflect"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
 	"github.com/rita-host/rita-host/host"
 	"github.com/rita-host/rita-host/host/plugin"
 )
 
+// origin is a module's bytes and where they came from.
+type origin struct {
+	// path names the file, or else the deployed version.
+	path string
+	wasm []byte
+	// version is 0 for a file.
+	version int
+}
+
 // recipe is all that goes into loading a module.
 type recipe struct {
-	path    string
-	wasm    []byte
+	origin
 	sandbox config.Sandbox
 	// grants has the secrets as they are now, so a rotated one is a change.
 	grants plugin.Grants
@@ -32,7 +41,7 @@ func placeOf(want *Wanted) place {
 }
 
 func (r recipe) equal(other recipe) bool {
-	return r.path == other.path && r.sandbox == other.sandbox && r.place == other.place &&
+	return r.path == other.path && r.version == other.version && r.sandbox == other.sandbox && r.place == other.place &&
 		reflect.DeepEqual(r.grants, other.grants) && bytes.Equal(r.wasm, other.wasm)
 }
 
@@ -44,9 +53,9 @@ func (r recipe) connected(ctx context.Context, want *Wanted) (recipe, error) {
 	}
 	r.grants.Emitter = store
 	if r.place.hasState {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		r.grants.State, err = store.OpenState(ctx, host.StateConfig{Reactor: want.Name(), Quota: r.place.stateQuota})
+		r.grants.State, err = retry.Get(ctx, func(ctx context.Context) (*host.State, error) {
+			return store.OpenState(ctx, host.StateConfig{Reactor: want.Name(), Quota: r.place.stateQuota})
+		})
 	}
 	return r, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/tracing"
 	"github.com/rita-host/rita-host/host"
 )
@@ -41,6 +42,9 @@ type Config struct {
 	// Monitor and Tracer may be nil.
 	Monitor Monitor
 	Tracer  *tracing.Tracer
+
+	registry *deploy.Registry
+	mirror   *deploy.Mirror
 }
 
 // Supervisor runs reactors. Its methods, but for States, are for one goroutine.
@@ -56,17 +60,31 @@ type Supervisor struct {
 	stopWorking, stopDraining context.CancelFunc
 }
 
-// New gives a supervisor with no reactors.
+// New gives a supervisor with no reactors, which follows deploys until it is stopped.
 func New(cfg Config) *Supervisor {
 	s := &Supervisor{shared: &cfg, workers: map[string]*worker{}}
 	s.working, s.stopWorking = context.WithCancel(context.Background())
 	s.draining, s.stopDraining = context.WithCancel(context.Background())
+	cfg.registry, cfg.mirror = deploy.NewRegistry(cfg.JetStream), deploy.NewMirror(cfg.JetStream, s.wakeAll)
+	s.running.Go(func() {
+		if err := cfg.mirror.Attend(s.working, s.standing); err != nil {
+			cfg.Log.Error("deploys are not followed; restart the host", "error", err)
+		}
+	})
 	return s
 }
 
-// Apply asks that exactly these reactors run, each from its files as they are
-// now, and does not wait. With retry, builds and loads that failed are tried
-// again although their files are the same.
+func (s *Supervisor) wakeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.workers {
+		w.nudge()
+	}
+}
+
+// Apply asks that exactly these reactors run, each from its deployed version or
+// its files as they are now, and does not wait. With retry, builds and loads that
+// failed are tried again although their files are the same.
 func (s *Supervisor) Apply(wanted []Wanted, retry bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
