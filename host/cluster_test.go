@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
 	patience "github.com/rita-host/rita-host/host/internal/cluster"
@@ -15,9 +13,9 @@ import (
 )
 
 // joinCluster gives a rig whose own requests wait for a leader, as the store's do.
-func joinCluster(t *testing.T, node *natstest.Server, opts ...nats.Option) *rig {
+func joinCluster(t *testing.T, node *natstest.Server) *rig {
 	t.Helper()
-	r := join(t, node, host.StoreConfig{Replicas: 3}, opts...)
+	r := join(t, node, host.StoreConfig{Replicas: 3})
 	r.js = patience.Patient(r.js)
 	return r
 }

@@ -27,11 +27,12 @@ const (
 	pause     = 100 * time.Millisecond
 )
 
-// The server's codes for trouble that passes.
+// The server's codes for trouble that may pass.
 const (
 	codeNoPeers           = 10005
 	codeUnavailable       = 10008
 	codeNotLeader         = 10009
+	codeNoResources       = 10023
 	codeStreamOffline     = 10118
 	codeConsumerOffline   = 10119
 	codeDuplicateInFlight = 10158

@@ -1,0 +1,86 @@
+package broker_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+)
+
+// lateServers gives the URLs of n ports that drop the first connections, and then
+// lead to a server.
+func lateServers(t *testing.T, n int) config.NATS {
+	t.Helper()
+	srv, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	srv.Start()
+	t.Cleanup(srv.Shutdown)
+	if !srv.ReadyForConnections(time.Minute) {
+		t.Fatal("the server did not start")
+	}
+	const dropped = 6
+	var seen atomic.Int32
+	var urls []string
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { listener.Close() })
+		urls = append(urls, "nats://"+listener.Addr().String())
+		go func() {
+			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+				if seen.Add(1) > dropped {
+					forward(client, srv.Addr())
+				}
+				client.Close()
+			}
+		}()
+	}
+	return config.NATS{Servers: config.Servers(strings.Join(urls, ","))}
+}
+
+func forward(client net.Conn, to net.Addr) {
+	if upstream, err := net.Dial("tcp", to.String()); err == nil {
+		defer upstream.Close()
+		go func() { _, _ = io.Copy(client, upstream) }()
+		_, _ = io.Copy(upstream, client)
+	}
+}
+
+func TestOnlyAHostWithSeveralServersWaitsForOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		connect func(context.Context, config.NATS, *slog.Logger) (*broker.Broker, error)
+		servers int
+		waits   bool
+	}{
+		"a host with two":    {broker.Serve, 2, true},
+		"a host with one":    {broker.Serve, 1, false},
+		"a command with two": {broker.Visit, 2, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			b, err := c.connect(ctx, lateServers(t, c.servers), slog.New(slog.DiscardHandler))
+			if err == nil {
+				defer b.Close()
+			}
+			if (err == nil) != c.waits || err != nil && !strings.Contains(err.Error(), "cannot connect to NATS") {
+				t.Errorf("error = %v", err)
+			}
+		})
+	}
+}
