@@ -75,7 +75,7 @@ func advice(err error) string {
 	return checkServer
 }
 
-// security gives the options for logging in and for TLS.
+// security gives the options for logging in, for a private inbox and for TLS.
 func security(cfg config.NATS, log *slog.Logger) ([]nats.Option, error) {
 	var opts []nats.Option
 	switch {
@@ -99,6 +99,9 @@ func security(cfg config.NATS, log *slog.Logger) ([]nats.Option, error) {
 			return nil, fmt.Errorf("password: %w", err)
 		}
 		opts = append(opts, nats.UserInfoHandler(func() (string, string) { return cfg.User, password() }))
+	}
+	if cfg.InboxPrefix != "" {
+		opts = append(opts, nats.CustomInboxPrefix(cfg.InboxPrefix))
 	}
 	if cfg.TLSCA != "" {
 		opts = append(opts, nats.RootCAs(cfg.TLSCA))

@@ -134,6 +134,7 @@ func TestEachMistakeGivesOneErrorWithPlaceAndFix(t *testing.T) {
 		{store + "[nats]\nlisten = ':4222'", "[nats]: listen", "not a loopback address"},
 		{store + "[nats]\nnkey = 'x'", "[nats]: nkey", "set url too"},
 		{store + "[nats]\nurl = 'a'\ndata_dir = 'x'", "[nats]: data_dir", "remove one"},
+		{store + "[nats]\nurl = 'a'\ninbox_prefix = '_INBOX_host.>'", "[nats]: inbox_prefix", "start of a subject"},
 		{store + "[nats]\nurl = 'http://a'", "[nats]: url", "nats://"},
 		{store + "[nats]\nurl = 'a'\nuser = 'x'", "[nats]: user", "needs password"},
 		{store + "[nats]\nurl = 'a'\ntoken = 'x'\nnkey = 'y'", "[nats]: token", "keep one"},

@@ -31,6 +31,8 @@ type NATS struct {
 
 	// Domain is the JetStream domain.
 	Domain string
+	// InboxPrefix starts the subjects of replies, in place of "_INBOX".
+	InboxPrefix string
 }
 
 // Servers is a list of URLs with commas between. Any may hold a password or a
@@ -72,7 +74,7 @@ func parseServers(s string) (Servers, error) {
 var (
 	embeddedKeys = []string{"listen", "data_dir", "sync_interval"}
 	loginKeys    = []string{"credentials", "nkey", "token", "user"}
-	outsideKeys  = []string{"credentials", "nkey", "tls_ca", "tls_cert", "tls_key", "domain"}
+	outsideKeys  = []string{"credentials", "nkey", "tls_ca", "tls_cert", "tls_key", "domain", "inbox_prefix"}
 )
 
 func readNATS(t *table) NATS {
@@ -107,6 +109,9 @@ func readNATS(t *table) NATS {
 	t.path("tls_key", &n.TLSKey)
 	if t.text("domain", &n.Domain) && strings.ContainsAny(n.Domain, ".*> \t\r\n") {
 		t.errorf("domain", "%q is not a JetStream domain, which has no dot, *, > or space", n.Domain)
+	}
+	if t.text("inbox_prefix", &n.InboxPrefix) && (strings.ContainsAny(n.InboxPrefix, "*> \t\r\n") || slices.Contains(strings.Split(n.InboxPrefix, "."), "")) {
+		t.errorf("inbox_prefix", `%q is not the start of a subject; write one such as "_INBOX_host"`, n.InboxPrefix)
 	}
 	t.refuseUnknownKeys()
 
