@@ -108,22 +108,29 @@ func TestDeployFailsWhenTheOnlyHostIsFrozen(t *testing.T) {
 }
 
 func TestStartWaitsWhileTheRecordCannotBeRead(t *testing.T) {
-	f := newFleet(t)
-	f.succeed("deploy", "mail", "term.wasm")
-	f.publish("order.1")
-	line := f.wire()
-	line.set(func(sent []byte) bool {
-		if at := bytes.Index(sent, []byte("INFO."+recordStream)); at >= 0 {
-			copy(sent[at:], "LOST")
-		}
-		return true
-	})
-	host := f.hostAt(line.url)
-	p := host.launch(host.command("run"))
-	p.await("reactor is not running", "error", "cannot tell which modules are deployed")
-	p.expectCount(0, "reactor started")
-	line.set(nil)
-	p.await("term", "entity", "order.1")
+	t.Parallel()
+	// Each takes the place of the start of the request's subject.
+	for name, spoiled := range map[string]string{"no answer": "LOST", "a node denies the bucket": "INFO.XX"} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.succeed("deploy", "mail", "term.wasm")
+			f.publish("order.1")
+			line := f.wire()
+			line.set(func(sent []byte) bool {
+				if at := bytes.Index(sent, []byte("INFO."+recordStream)); at >= 0 {
+					copy(sent[at:], spoiled)
+				}
+				return true
+			})
+			host := f.hostAt(line.url)
+			p := host.launch(host.command("run"))
+			p.await("ready")
+			p.expectCount(0, "reactor started")
+			p.await("reactor is not running", "error", "cannot tell which modules are deployed")
+			line.set(nil)
+			p.await("term", "entity", "order.1")
+		})
+	}
 }
 
 func TestNewerFormatAndDamagedRecordAreRefused(t *testing.T) {

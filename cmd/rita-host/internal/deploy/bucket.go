@@ -22,6 +22,12 @@ var (
 	errConflict = errors.New("another write came first")
 )
 
+// subjectsOf has each bucket's subjects by its stream's name.
+var subjectsOf = map[string][]string{
+	recordStream: {recordPrefix + ">"},
+	moduleStream: {chunkPrefix + ">", entryPrefix + ">"},
+}
+
 // bucket is the stream behind a KV bucket or an object store. It is used
 // directly because the clients for those read from any replica, and need the
 // right to create consumers.
@@ -34,6 +40,9 @@ type bucket struct {
 func openBucket(ctx context.Context, js jetstream.JetStream, name string) (bucket, error) {
 	stream, err := retry.Get(ctx, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := js.Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, confirmMissing(ctx, js, name)
+		}
 		// With no leader, a replica answers from what it has.
 		if err == nil && stream.CachedInfo().Cluster != nil && stream.CachedInfo().Cluster.Leader == "" {
 			return nil, fmt.Errorf("%w: it has no leader", retry.ErrAgain)
@@ -56,10 +65,20 @@ func openBucket(ctx context.Context, js jetstream.JetStream, name string) (bucke
 	return bucket{js, stream}, nil
 }
 
+// confirmMissing asks the leader of the metadata, as a node that is starting denies
+// the streams that it has not yet opened.
+func confirmMissing(ctx context.Context, js jetstream.JetStream, name string) error {
+	_, err := js.StreamNameBySubject(ctx, subjectsOf[name][0])
+	if err == nil {
+		return fmt.Errorf("%w: a node denies the stream, and the cluster lists one for %s", retry.ErrAgain, subjectsOf[name][0])
+	}
+	return err
+}
+
 // ensureBucket creates the bucket if it is missing, and raises its replicas.
 func ensureBucket(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (bucket, error) {
 	cfg.Storage, cfg.Discard, cfg.AllowRollup = jetstream.FileStorage, jetstream.DiscardNew, true
-	cfg.Metadata = map[string]string{formatKey: format}
+	cfg.Subjects, cfg.Metadata = subjectsOf[cfg.Name], map[string]string{formatKey: format}
 	b, err := openBucket(ctx, js, cfg.Name)
 	verb, change := "create", js.CreateStream
 	switch {
@@ -98,6 +117,9 @@ func (b bucket) info() *jetstream.StreamInfo { return b.stream.CachedInfo() }
 // get gives nil if there is no such message.
 func (b bucket) get(ctx context.Context, request func(context.Context) (*jetstream.RawStreamMsg, error)) (*jetstream.RawStreamMsg, error) {
 	msg, err := retry.Get(ctx, request)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = fmt.Errorf("%w: %w", retry.ErrAgain, err) // The next opening tells whether it is gone.
+	}
 	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, unanswered("read", b.info().Config.Name, err)
 	}

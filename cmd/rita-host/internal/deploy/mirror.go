@@ -15,7 +15,8 @@ import (
 )
 
 // Mirror is a host's copy of all records. Bringing it up to date takes one
-// request while nothing has changed. It is safe for concurrent use.
+// request while nothing has changed, and two while there is no bucket. It is safe
+// for concurrent use.
 type Mirror struct {
 	js jetstream.JetStream
 	// changed is called after a reading that gave something new.

@@ -62,7 +62,7 @@ func TestIdleMirrorCostsOneRequest(t *testing.T) {
 // The subjects are those of docs/deploy.md.
 func TestHostAndDeployerNeedOnlyTheirSubjects(t *testing.T) {
 	t.Parallel()
-	var reading, writing []string
+	reading, writing := []string{"$JS.API.STREAM.NAMES"}, []string{}
 	for _, stream := range []string{"KV_rita-host_deployments", "OBJ_rita-host_modules"} {
 		reading = append(reading, "$JS.API.STREAM.INFO."+stream, "$JS.API.STREAM.MSG.GET."+stream)
 		writing = append(writing, "$JS.API.STREAM.CREATE."+stream, "$JS.API.STREAM.UPDATE."+stream)

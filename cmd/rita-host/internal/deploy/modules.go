@@ -118,7 +118,7 @@ func (g *Registry) Upload(ctx context.Context, base Record, wasm []byte) error {
 	const mostRivals = 100
 	ctx, cancel := context.WithTimeout(ctx, uploadLimit)
 	defer cancel()
-	modules, err := g.ensure(ctx, base.Reactor, jetstream.StreamConfig{Name: moduleStream, Subjects: []string{chunkPrefix + ">", entryPrefix + ">"}})
+	modules, err := g.ensure(ctx, base.Reactor, jetstream.StreamConfig{Name: moduleStream})
 	if err != nil {
 		return err
 	}

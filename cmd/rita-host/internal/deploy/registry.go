@@ -77,9 +77,7 @@ func decodeRecord(msg *jetstream.RawStreamMsg) (Record, error) {
 // If another write has come since that reading, it gives a [*LostError], unless
 // that one has put the same module in force.
 func (g *Registry) Write(ctx context.Context, record Record) (Record, error) {
-	records, err := g.ensure(ctx, record.Reactor, jetstream.StreamConfig{
-		Name: recordStream, Subjects: []string{recordPrefix + ">"}, MaxMsgsPerSubject: 1, DenyDelete: true,
-	})
+	records, err := g.ensure(ctx, record.Reactor, jetstream.StreamConfig{Name: recordStream, MaxMsgsPerSubject: 1, DenyDelete: true})
 	if err != nil {
 		return record, err
 	}

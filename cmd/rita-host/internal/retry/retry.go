@@ -5,7 +5,7 @@ package retry
 import (
 	"context"
 	"errors"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,6 +23,10 @@ const (
 
 // ErrAgain marks an error as one that passes.
 var ErrAgain = errors.New("the server is not ready")
+
+// passingCode matches JetStream's codes for unavailable, not the leader, an offline
+// stream or consumer, and a duplicate in flight. Package host keeps only their text.
+var passingCode = regexp.MustCompile(`API error: code=\d+ err_code=(10008|10009|10118|10119|10158)\b`)
 
 // Do repeats request while its trouble may pass, up to [Limit]. Nothing tells of
 // a request that was lost, so the first attempt ends after patience, and each
@@ -73,6 +77,5 @@ func Passes(err error) bool {
 			return true
 		}
 	}
-	// Package host keeps only the text of JetStream's errors. 10008 is "temporarily unavailable".
-	return strings.Contains(err.Error(), "code=503 err_code=10008 ")
+	return passingCode.MatchString(err.Error())
 }
