@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/admin"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/monitor"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/publish"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/tracing"
@@ -65,6 +67,18 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 	if err := file.Problems.Err(path); err != nil {
 		return err
 	}
+	// The listener opens first and closes last, so that probes see start and drain.
+	watched := monitor.New(buildVersion().Version)
+	shared := supervisor.Config{Log: a.log, CacheDir: a.cacheDir()}
+	if file.Admin.Enabled() {
+		listener, err := admin.Listen(file.Admin, watched, a.log)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		a.log.Info("admin listener started", "url", listener.URL())
+		shared.Monitor = watched
+	}
 	nats, err := broker.Serve(ctx, file.NATS, a.log)
 	if err != nil {
 		return unlessInterrupted(err)
@@ -88,16 +102,19 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 		return err
 	}
 	defer a.flushSpans(tracer)
-	reactors := supervisor.New(supervisor.Config{Log: a.log, CacheDir: a.cacheDir(), JetStream: nats.JetStream(), Tracer: tracer})
+	shared.JetStream, shared.Tracer = nats.JetStream(), tracer
+	reactors := supervisor.New(shared)
 	follower := supervisor.Follower{Supervisor: reactors, Source: source, Open: nats.OpenStore, Log: a.log}
 	if err := follower.Start(ctx, file, content); err != nil {
 		return err
 	}
+	watched.Attach(nats.JetStream().Conn(), reactors.States)
 	started := reactors.Started()
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return a.afterStart(ctx, started, input) })
 	follower.Follow(ctx, hangups)
+	watched.Drain()
 	a.drain(reactors, flags.drainTimeout)
 	return tasks.Wait()
 }

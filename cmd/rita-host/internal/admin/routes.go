@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"embed"
+	"encoding/json"
+	"log"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/monitor"
+)
+
+//go:embed page
+var page embed.FS
+
+// pageFiles has each file's type, as the system's table of them may be wrong.
+var pageFiles = []struct{ route, file, contentType string }{
+	{"/{$}", "page/index.html", "text/html; charset=utf-8"},
+	{"/page/style.css", "page/style.css", "text/css; charset=utf-8"},
+	{"/page/main.js", "page/main.js", javaScript},
+	{"/page/card.js", "page/card.js", javaScript},
+	{"/page/plot.js", "page/plot.js", javaScript},
+	{"/page/text.js", "page/text.js", javaScript},
+	{"/page/icon.svg", "page/icon.svg", "image/svg+xml"},
+}
+
+const (
+	javaScript = "text/javascript; charset=utf-8"
+	// With Trusted Types and no policy, the browser refuses to parse any string
+	// as HTML.
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+func routes(g *guard, watched *monitor.Monitor, errorLog *log.Logger) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /healthz", probe(g, watched, func(h monitor.Health) bool { return h.Live }))
+	mux.Handle("GET /readyz", probe(g, watched, func(h monitor.Health) bool { return h.Ready }))
+
+	private := func(route string, handler http.HandlerFunc) { mux.Handle("GET "+route, g.requireToken(handler)) }
+	private("/metrics", metrics(watched, errorLog).ServeHTTP)
+	private("/page/report.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, watched.Report()) })
+	for _, f := range pageFiles {
+		private(f.route, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", f.contentType)
+			http.ServeFileFS(w, r, page, f.file)
+		})
+	}
+	return withSafeHeaders(g.checkHost(mux))
+}
+
+// probe answers anyone, but gives names and reasons only for the token.
+func probe(g *guard, watched *monitor.Monitor, passes func(monitor.Health) bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		health, code := watched.Health(), http.StatusOK
+		if !passes(health) {
+			code = http.StatusServiceUnavailable
+		}
+		if !g.trusts(r) {
+			health = health.Anonymous()
+		}
+		writeJSON(w, code, health)
+	}
+}
+
+func metrics(watched *monitor.Monitor, errorLog *log.Logger) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(watched, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError})
+}
+
+func writeJSON[T monitor.Health | monitor.Report](w http.ResponseWriter, code int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(value) // It fails only when the client has gone.
+}
+
+func withSafeHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,145 @@
+package monitor
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const prefix = "rita_host_"
+
+// family is a metric whose values are read at each scrape.
+type family struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+func gauge(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc(prefix+name, help, labels, nil), prometheus.GaugeValue}
+}
+
+func counter(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc(prefix+name, help, labels, nil), prometheus.CounterValue}
+}
+
+var (
+	buildInfo = gauge("build_info", "The version of rita-host. Always 1.", "version")
+	ready     = gauge("ready", "Whether /readyz answers 200.")
+	connected = gauge("nats_connected", "Whether the host is connected to NATS.")
+
+	reactorState   = gauge("reactor_state", "1 for the state that the reactor is in on this host, and 0 for the others.", "reactor", "state")
+	reactorWarning = gauge("reactor_warning", "Whether the reactor runs in spite of a problem of this kind.", "reactor", "kind")
+	moduleInfo     = gauge("module_info", "The SHA-256 of the module in use, and where it came from. Always 1.", "reactor", "digest", "origin")
+	instances      = gauge("instances", "Instances of the module, busy or idle.", "reactor")
+
+	attempts      = counter("attempts_total", "Attempts at an event that this host has settled.", "reactor", "outcome")
+	faults        = counter("faults_total", "Attempts in which the handler broke.", "reactor", "kind")
+	lettersStored = counter("dead_letters_stored_total", "Dead letters that this host has stored.", "reactor")
+	swaps         = counter("module_swaps_total", "Times that another module has taken over.", "reactor")
+	requests      = counter("outgoing_http_requests_total", "HTTP requests of the handler, by the class of their status.", "reactor", "class")
+
+	readSuccess    = gauge("server_read_success", "Whether all the reactor's figures could be read from the server.", "reactor")
+	backlog        = gauge("backlog_events", "Events that are not yet delivered, over all hosts.", "reactor")
+	unacknowledged = gauge("unacknowledged_events", "Events that run or wait for a retry, over all hosts.", "reactor")
+	oldestAge      = gauge("oldest_pending_age_seconds", "Time since the oldest unfinished event was stored, or 0 if there is none.", "reactor")
+	paused         = gauge("reactor_paused", "Whether an operator has paused the reactor.", "reactor")
+	deadLetters    = gauge("dead_letters", "Dead letters that are kept, over all hosts.", "reactor")
+)
+
+func handlerDuration(reactor string) prometheus.Histogram {
+	return histogram("handler_duration_seconds", "Time of a call of the handler.", reactor,
+		.000025, .0001, .00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 30)
+}
+
+func requestDuration(reactor string) prometheus.Histogram {
+	return histogram("outgoing_http_request_duration_seconds", "Time from an HTTP request of the handler to the response's headers or an error.", reactor,
+		prometheus.DefBuckets...)
+}
+
+func histogram(name, help, reactor string, buckets ...float64) prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: prefix + name, Help: help, ConstLabels: prometheus.Labels{"reactor": reactor}, Buckets: buckets,
+	})
+}
+
+// Describe sends nothing, which lets series come and go with their reactors.
+func (m *Monitor) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the series of the wanted reactors, and waits at most
+// answerWithin for the server. A figure that is not known is left out.
+func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
+	out, v := scrape(metrics), m.look()
+	out.send(buildInfo, 1, m.version)
+	out.flag(ready, v.health.Ready)
+	out.flag(connected, v.connected)
+	for i, read := range m.figures.get(v) {
+		r := &v.reactors[i]
+		out.sendState(r)
+		out.sendMeter(r.name(), r.meter)
+		out.sendFigures(r.name(), read)
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+func (s scrape) send(f family, value float64, labels ...string) {
+	metric, err := prometheus.NewConstMetric(f.desc, f.kind, value, labels...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(f.desc, err)
+	}
+	s <- metric
+}
+
+func (s scrape) flag(f family, holds bool, labels ...string) {
+	var value float64
+	if holds {
+		value = 1
+	}
+	s.send(f, value, labels...)
+}
+
+func (s scrape) sendState(r *reactor) {
+	for _, state := range reactorStates {
+		s.flag(reactorState, r.state == state, r.name(), string(state))
+	}
+	for _, kind := range warnings {
+		s.flag(reactorWarning, slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Kind == kind }), r.name(), string(kind))
+	}
+	s.send(instances, float64(r.instances()), r.name())
+	if r.Digest != "" {
+		origin := "file"
+		if r.Deployed {
+			origin = "deploy"
+		}
+		s.send(moduleInfo, 1, r.name(), r.Digest, origin)
+	}
+}
+
+func (s scrape) sendMeter(reactor string, m *meter) {
+	for _, status := range outcomes {
+		s.send(attempts, float64(m.attempts[status].Load()), reactor, status.String())
+	}
+	for i, kind := range faultKinds {
+		s.send(faults, float64(m.faults[i].Load()), reactor, string(kind))
+	}
+	for i, class := range httpClasses {
+		s.send(requests, float64(m.requests[i].Load()), reactor, class)
+	}
+	s.send(lettersStored, float64(m.letters.Load()), reactor)
+	s.send(swaps, float64(m.swaps.Load()), reactor)
+	s <- m.handlerTime
+	s <- m.requestTime
+}
+
+func (s scrape) sendFigures(reactor string, read reading[figures]) {
+	s.flag(readSuccess, read.err == nil, reactor)
+	if d := read.value.durable; d != nil {
+		s.send(backlog, float64(d.Pending), reactor)
+		s.send(unacknowledged, float64(d.Unacknowledged), reactor)
+		s.send(oldestAge, d.age().Seconds(), reactor)
+		s.flag(paused, d.Paused, reactor)
+	}
+	if n := read.value.letters; n != nil {
+		s.send(deadLetters, float64(*n), reactor)
+	}
+}
