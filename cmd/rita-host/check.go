@@ -43,7 +43,7 @@ func (a *app) check(ctx context.Context, out io.Writer, path string, asJSON bool
 		skipped = config.Problems{{Place: "[plugins]", Key: "dir", Message: err.Error()}}
 	}
 	reactors := slices.Concat(file.Reactors, autoloaded)
-	problems := slices.Concat(file.Problems, file.NATS.Unavailable(), skipped, a.checkModules(ctx, reactors))
+	problems := slices.Concat(file.Problems, file.NATS.Unavailable(), file.Admin.Unavailable(), skipped, a.checkModules(ctx, reactors))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

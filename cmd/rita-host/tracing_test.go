@@ -132,7 +132,7 @@ func TestTracingFollowsTheStandardVariables(t *testing.T) {
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	handleOne := func(entity string, variables ...string) *process {
-		s.env = append(variables, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://"+listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc")
+		s.env = append([]string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc"}, variables...)
 		p := s.start()
 		s.publish(entity)
 		p.await("ack", "entity", entity)

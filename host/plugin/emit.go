@@ -21,7 +21,7 @@ const (
 	maxEmitData    = 960 << 10
 	maxCauseDepth  = 16
 	maxCauseSize   = 2 << 10
-	publishTimeout = 10 * time.Second
+	publishTimeout = 20 * time.Second
 
 	metaCauseID      = "cause-id"
 	metaCauseSubject = "cause-subject"

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/logging"
@@ -91,6 +92,9 @@ func (f *Follower) reload(ctx context.Context, always bool) error {
 	if !file.Admin.Equal(f.file.Admin) {
 		return errAdminChanged
 	}
+	// A store with no leader must not hold up other changes for good.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	if err := f.adopt(ctx, file, content); err != nil {
 		return err
 	}

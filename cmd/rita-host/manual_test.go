@@ -1,0 +1,44 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+var (
+	headingLine = regexp.MustCompile(`\n##+ `)
+	fencedBlock = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```$")
+)
+
+// snippets gives the code blocks of one language under a heading of the manual,
+// up to the next heading.
+func (s *site) snippets(page, heading, language string) (found []string) {
+	s.Helper()
+	_, section, _ := strings.Cut(s.repoFile(page), "# "+heading+"\n")
+	for _, block := range fencedBlock.FindAllStringSubmatch(headingLine.Split(section, 2)[0], -1) {
+		if indent := block[1]; block[2] == language {
+			found = append(found, strings.ReplaceAll("\n"+block[3], "\n"+indent, "\n")[1:])
+		}
+	}
+	if found == nil {
+		s.Fatalf("%s has no %s block under %q", page, language, heading)
+	}
+	return found
+}
+
+// shell runs a script that must succeed, with rita-host on its PATH.
+func (s *site) shell(script string) string {
+	s.Helper()
+	cmd := s.command()
+	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-ec", script}
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		s.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	return string(output)
+}
