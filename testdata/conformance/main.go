@@ -1,0 +1,219 @@
+// The conformance guest in Go. Each language has one with the same behaviour, which
+// cases.json spells out.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rita-host/rita-host/sdk"
+	"github.com/rita-host/rita-host/sdk/sdkjson"
+)
+
+func init() {
+	for eventType, handler := range map[string]sdk.Handler{
+		"ack":  func(context.Context, *sdk.Event) error { return nil },
+		"nak":  func(context.Context, *sdk.Event) error { return errors.New("try again") },
+		"term": func(context.Context, *sdk.Event) error { return fmt.Errorf("%w: bad order", sdk.ErrUnprocessable) },
+		"later": func(context.Context, *sdk.Event) error {
+			return sdk.RetryAfter(errors.New("busy"), 1500*time.Millisecond)
+		},
+		"panic": func(context.Context, *sdk.Event) error { panic("boom") },
+
+		"fields": fields, "logs": logs, "order": order,
+	} {
+		sdk.HandleType(eventType, handler)
+	}
+	for eventType, effect := range map[string]func(context.Context, *sdk.Event, *task) error{
+		"config": config, "secret": secret, "fetch": fetch, "state": state, "emit": emit,
+	} {
+		sdk.HandleType(eventType, func(ctx context.Context, ev *sdk.Event) error {
+			var t task
+			if err := t.read(ev); err != nil {
+				return err
+			}
+			return effect(ctx, ev, &t)
+		})
+	}
+	sdk.Handle(func(ctx context.Context, ev *sdk.Event) error {
+		sdk.LogInfo(ctx, "fallback", sdk.String("type", ev.Type))
+		return nil
+	})
+}
+
+func main() {}
+
+func flag(key string, set bool) sdk.Attr { return sdk.String(key, strconv.FormatBool(set)) }
+
+// fields shows the event, and emits its codec, data and metadata again.
+func fields(ctx context.Context, ev *sdk.Event) error {
+	sdk.LogInfo(ctx, "fields",
+		sdk.String("id", ev.ID), sdk.String("entity", ev.Entity), sdk.String("type", ev.Type), sdk.String("tenant", ev.Tenant),
+		sdk.String("subject", ev.Subject), sdk.String("codec", ev.Codec), sdk.String("key", ev.IdempotencyKey),
+		sdk.Int("seconds", ev.Time.Unix()), sdk.Int("nanos", ev.Time.Nanosecond()), sdk.Int("sequence", ev.Sequence), sdk.Int("attempt", ev.Attempt),
+		flag("redelivered", ev.Redelivered), flag("redriven", ev.Redriven), sdk.String("source", ev.Meta["source"]), sdk.Int("bytes", len(ev.Data)))
+	return sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: "seen", Codec: ev.Codec, Data: ev.Data, Meta: ev.Meta})
+}
+
+func logs(ctx context.Context, _ *sdk.Event) error {
+	sdk.LogDebug(ctx, "quiet")
+	sdk.LogInfo(ctx, "grüße", sdk.String("to", "Zoë"))
+	sdk.LogWarn(ctx, "low", sdk.Int("stock", -3))
+	sdk.LogError(ctx, "empty", sdk.String("note", ""))
+	return nil
+}
+
+// order reads every kind of JSON value, and writes the email as JSON again.
+func order(ctx context.Context, ev *sdk.Event) error {
+	var email, extra string
+	var gift, noNote bool
+	var kilos float64
+	var id, cents int64
+	err := sdkjson.Read(ev, func(r *sdkjson.Reader) {
+		for key := range r.Object() {
+			switch key {
+			case "id":
+				id = r.Int()
+			case "email":
+				email = r.Text()
+			case "gift":
+				gift = r.Bool()
+			case "kilos":
+				kilos = r.Float()
+			case "note":
+				noNote = r.IsNull()
+			case "extra":
+				extra = string(r.Raw())
+			case "cents":
+				for range r.Array() {
+					cents += r.Int()
+				}
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	sdk.LogInfo(ctx, "order", sdk.Int("id", id), sdk.Int("cents", cents), sdk.Int("grams", int64(kilos*1000)),
+		flag("gift", gift), flag("no_note", noNote), sdk.String("extra", extra))
+	quoted, err := json.Marshal(email)
+	if err != nil {
+		return err
+	}
+	return sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: "seen", Data: quoted})
+}
+
+// task is the data of an event that asks for a side effect.
+type task struct {
+	op, key, value string
+	// times repeats the value, if it is above 0.
+	times, ttl int64
+}
+
+func (t *task) read(ev *sdk.Event) error {
+	err := sdkjson.Read(ev, func(r *sdkjson.Reader) {
+		for key := range r.Object() {
+			switch key {
+			case "op":
+				t.op = r.Text()
+			case "key":
+				t.key = r.Text()
+			case "value":
+				t.value = r.Text()
+			case "times":
+				t.times = r.Int()
+			case "ttl_ms":
+				t.ttl = r.Int()
+			}
+		}
+	})
+	t.value = strings.Repeat(t.value, int(max(t.times, 1)))
+	return err
+}
+
+// failed logs the kind of a call's error, and passes the error on.
+func failed(ctx context.Context, err error) error {
+	for kind, sentinel := range map[string]error{
+		"invalid": sdk.ErrInvalid, "limit": sdk.ErrLimit, "denied": sdk.ErrDenied,
+		"not_found": sdk.ErrNotFound, "conflict": sdk.ErrConflict, "unavailable": sdk.ErrUnavailable,
+	} {
+		if errors.Is(err, sentinel) {
+			sdk.LogWarn(ctx, "failed", sdk.String("kind", kind))
+		}
+	}
+	return err
+}
+
+func config(ctx context.Context, ev *sdk.Event, t *task) error {
+	value, err := sdk.Config(ctx, t.key)
+	if err == nil {
+		// The event must be whole after a call has replaced the host's buffer.
+		sdk.LogInfo(ctx, "config", sdk.String("value", value), sdk.String("entity", ev.Entity))
+	}
+	return failed(ctx, err)
+}
+
+func secret(ctx context.Context, _ *sdk.Event, t *task) error {
+	value, err := sdk.Secret(ctx, t.key)
+	if err == nil {
+		sdk.LogInfo(ctx, "secret", sdk.String("value", value), sdk.Int("bytes", len(value)))
+	}
+	return failed(ctx, err)
+}
+
+// fetch sends the value to the URL in key, with the method in op.
+func fetch(ctx context.Context, _ *sdk.Event, t *task) error {
+	resp, err := sdk.Fetch(ctx, &sdk.Request{Method: t.op, URL: t.key, Header: sdk.Header{"X-Tag": {"a", "b"}}, Body: []byte(t.value)})
+	if err != nil {
+		return failed(ctx, err)
+	}
+	sdk.LogInfo(ctx, "response", sdk.Int("status", resp.Status), sdk.String("first", resp.Header.Get("x-reply")),
+		sdk.String("all", strings.Join(resp.Header.Values("X-REPLY"), "|")), sdk.String("body", string(resp.Body)))
+	return resp.Err()
+}
+
+// state's ops "swap" and "stale" write at the revision that they read, and at the next.
+func state(ctx context.Context, _ *sdk.Event, t *task) (err error) {
+	value, ttl := []byte(t.value), time.Duration(t.ttl)*time.Millisecond
+	var before, after uint64
+	switch t.op {
+	case "get":
+		value, after, err = sdk.StateGet(ctx, t.key)
+	case "put":
+		after, err = sdk.StatePut(ctx, t.key, value, ttl)
+	case "create":
+		after, err = sdk.StateCreate(ctx, t.key, value, ttl)
+	case "delete":
+		err = sdk.StateDelete(ctx, t.key)
+	case "swap", "stale":
+		if _, before, err = sdk.StateGet(ctx, t.key); err != nil {
+			break
+		}
+		if t.op == "stale" {
+			before++
+		}
+		after, err = sdk.StateCompareAndSet(ctx, t.key, before, value, ttl)
+	}
+	if err == nil {
+		sdk.LogInfo(ctx, "state", sdk.String("value", string(value)), flag("newer", after > before))
+	}
+	return failed(ctx, err)
+}
+
+// emit emits two events of the type in key, and then fails if op is "fail".
+func emit(ctx context.Context, ev *sdk.Event, t *task) error {
+	for _, data := range []string{"1", "2"} {
+		if err := sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: t.key, Data: []byte(data)}); err != nil {
+			return failed(ctx, err)
+		}
+	}
+	if t.op == "fail" {
+		return errors.New("changed its mind")
+	}
+	return nil
+}
