@@ -54,6 +54,7 @@ func (a *app) command() *cobra.Command {
 	root.SetFlagErrorFunc(withUsageHint)
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.reactorCommand(), a.dlqCommand(),
 		a.deployCommand(), a.rollbackCommand(), a.historyCommand(), versionCommand())
+	finishHelp(root)
 	return root
 }
 

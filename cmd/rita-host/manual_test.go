@@ -3,10 +3,14 @@
 package main
 
 import (
+	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -33,9 +37,16 @@ func (s *site) snippets(page, heading, language string) (found []string) {
 // shell runs a script that must succeed, with rita-host on its PATH.
 func (s *site) shell(script string) string {
 	s.Helper()
-	cmd := s.command()
-	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-ec", script}
-	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return s.shellWithin(2*patience, script)
+}
+
+func (s *site) shellWithin(limit time.Duration, script string) string {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), limit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
+	cmd.Dir, cmd.WaitDelay = s.dir, time.Second
+	cmd.Env = slices.Concat(baseEnv, s.env, []string{"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH")})
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		s.Fatalf("%s: %v\n%s", script, err, output)
