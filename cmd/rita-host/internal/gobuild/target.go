@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
 )
 
 // Target is a module that is kept as new as its source: the Go and embedded
@@ -62,7 +64,7 @@ func (t *Target) Build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := install(t.Module, wasm, start); err != nil {
+	if err := toolchain.Install(t.Module, wasm, start); err != nil {
 		return fmt.Errorf("cannot write the module: %w", err)
 	}
 	t.failed = false
@@ -90,7 +92,7 @@ func (p listedPackage) local() bool {
 // with no Go, the source directory alone counts, and Build gives the reason.
 func (t *Target) list(ctx context.Context) {
 	t.dirs, t.files = []string{t.Source}, []string{filepath.Join(t.Source, "go.mod")}
-	listing, err := runGo(ctx, t.Source, "list", "-e", "-deps", "-buildvcs=false", "-json=Dir,EmbedFiles,Module", ".")
+	listing, err := toolchain.ListGo(ctx, t.Source, "Dir,EmbedFiles,Module")
 	if err != nil {
 		return
 	}

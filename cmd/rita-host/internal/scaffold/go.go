@@ -1,0 +1,79 @@
+package scaffold
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	ritahost "github.com/rita-host/rita-host"
+)
+
+const hostModule = "github.com/rita-host/rita-host"
+
+// testModules are what sdktest needs for the sandbox. A handler itself needs none.
+var testModules = []string{
+	"github.com/dustin/go-humanize", "github.com/tetratelabs/wazero",
+	"golang.org/x/net", "golang.org/x/sys", "golang.org/x/text", "golang.org/x/time",
+}
+
+// addGoSDK adds the part of this module that a handler and its test import, and the
+// module files of both, at the versions that this binary was built with.
+func (f files) addGoSDK(dir string, p project) error {
+	var goMod, goSum string
+	err := walk(ritahost.Sources, ".", func(name string, content []byte) error {
+		switch {
+		case name == "go.mod":
+			goMod = string(content)
+		case name == "go.sum":
+			goSum = string(content)
+		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && !strings.Contains(name, "testdata/"):
+			f[sdkDir+"/"+name] = content
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	var goLine, requires string
+	for line := range strings.Lines(goMod) {
+		switch words := strings.Fields(line); {
+		case len(words) < 2:
+		case words[0] == "go":
+			goLine = "go " + words[1]
+		case slices.Contains(testModules, words[0]):
+			version := words[0] + " " + words[1]
+			requires += "\t" + version + "\n"
+			for sum := range strings.Lines(goSum) {
+				if strings.HasPrefix(sum, version+" ") || strings.HasPrefix(sum, version+"/go.mod ") {
+					f["go.sum"] = append(f["go.sum"], sum...)
+				}
+			}
+		}
+	}
+	f[sdkDir+"/go.mod"] = fmt.Appendf(nil, "module %s\n\n%s\n\nrequire (\n%s)\n", hostModule, goLine, requires)
+	f["go.mod"] = fmt.Appendf(nil, "module %s\n\n%s\n\nrequire %s v0.0.0\n\nrequire (\n%s)\n\nreplace %[3]s => ./%[5]s\n",
+		p.Package, goLine, hostModule, strings.ReplaceAll(requires, "\n", " // indirect\n"), sdkDir)
+	if belowWorkspace(dir) {
+		f["go.work"] = fmt.Appendf(nil, "// This keeps the project out of the workspace above. To join that one, remove\n"+
+			"// this file and run: go work use .\n%s\n\nuse .\n", goLine)
+	}
+	return nil
+}
+
+// belowWorkspace says whether a go.work lies above dir, by its path as given or by
+// its real one. Go refuses to work in a module that such a file does not list.
+func belowWorkspace(dir string) bool {
+	dir, _ = filepath.Abs(dir) // Writing reports a working directory that is gone.
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && resolved != dir && belowWorkspace(resolved) {
+		return true
+	}
+	parent := filepath.Dir(dir)
+	if parent == dir {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(parent, "go.work"))
+	return err == nil || belowWorkspace(parent)
+}

@@ -1,0 +1,87 @@
+package scaffold
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
+)
+
+func (f files) write(dir string) error {
+	names := slices.Sorted(maps.Keys(f))
+	if err := checkRoom(dir, names); err != nil {
+		return err
+	}
+	var made trail
+	for _, name := range names {
+		if err := made.file(filepath.Join(dir, filepath.FromSlash(name)), f[name]); err != nil {
+			return errors.Join(fmt.Errorf("cannot write the project: %w", err), made.undo())
+		}
+	}
+	return nil
+}
+
+// checkRoom lets a project share its directory with such things as .git and a
+// README, but not with another project.
+func checkRoom(dir string, names []string) error {
+	const fix = "nothing was written; name a new or empty directory"
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file, and %s", dir, fix)
+	}
+	var taken []string
+	for _, name := range names {
+		top, _, _ := strings.Cut(name, "/")
+		if _, err := os.Lstat(filepath.Join(dir, top)); err == nil && !slices.Contains(taken, top) {
+			taken = append(taken, top)
+		}
+	}
+	if taken != nil {
+		return fmt.Errorf("%s already has %s, and %s", dir, strings.Join(taken, ", "), fix)
+	}
+	if found := toolchain.Present(dir); len(found) > 0 {
+		return fmt.Errorf("%s already has a project (%s), and %s", dir, toolchain.Names(found), fix)
+	}
+	return nil
+}
+
+// trail lists the files and directories that were made, oldest first.
+type trail []string
+
+func (t *trail) file(path string, content []byte) error {
+	if err := t.dir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	*t = append(*t, path)
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
+func (t *trail) dir(path string) error {
+	if _, err := os.Stat(path); err == nil || filepath.Dir(path) == path {
+		return err
+	}
+	if err := t.dir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o755); err != nil {
+		return err
+	}
+	*t = append(*t, path)
+	return nil
+}
+
+func (t *trail) undo() (err error) {
+	for _, path := range slices.Backward(*t) {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+// Package toolchain builds a handler's source into a module. Each language is one
+// file, which calls register in its init.
+package toolchain
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// buildTimeout ends a build that hangs, as on a download.
+const buildTimeout = 10 * time.Minute
+
+// Language is a language that handlers are written in.
+type Language struct {
+	// Name is the value of --lang. It also names the language's templates, its page
+	// of the manual and, but for Go, its directory under sdk/.
+	Name string
+	// Handler is the file that holds a new project's handler, such as "src/lib.rs".
+	Handler string
+	// markers are patterns for [filepath.Match]. A directory with a file that matches
+	// one is in this language.
+	markers []string
+	// check gives a [MissingError] unless all that compile needs is installed.
+	check func(ctx context.Context, dir string) error
+	// compile builds the project in dir into the file module. Both paths are absolute,
+	// and the module's directory is for scratch files too.
+	compile func(ctx context.Context, dir, module string) error
+}
+
+var languages []*Language
+
+func register(l *Language) {
+	languages = append(languages, l)
+	slices.SortFunc(languages, func(a, b *Language) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// All gives the languages, ordered by name.
+func All() []*Language { return slices.Clone(languages) }
+
+// Names lists languages for a message.
+func Names(list []*Language) string {
+	var names []string
+	for _, l := range list {
+		names = append(names, l.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Named finds a language by its name, in any case.
+func Named(name string) (*Language, error) {
+	for _, l := range languages {
+		if strings.EqualFold(l.Name, name) {
+			return l, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no language %q; choose one of %s", name, Names(languages))
+}
+
+// Present gives the languages that have a project in dir.
+func Present(dir string) []*Language {
+	entries, _ := os.ReadDir(dir) // What cannot be read holds no project.
+	return slices.DeleteFunc(All(), func(l *Language) bool { return !slices.ContainsFunc(entries, l.isMarker) })
+}
+
+func (l *Language) isMarker(entry os.DirEntry) bool {
+	return !entry.IsDir() && slices.ContainsFunc(l.markers, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, entry.Name())
+		return matches
+	})
+}
+
+// Detect gives the language of the project in dir.
+func Detect(dir string) (*Language, error) {
+	if _, err := resolve(dir); err != nil {
+		return nil, err
+	}
+	switch found := Present(dir); len(found) {
+	case 1:
+		return found[0], nil
+	case 0:
+		var markers []string
+		for _, l := range languages {
+			markers = append(markers, l.markers...)
+		}
+		return nil, fmt.Errorf("%s has none of %s; name the directory of a handler, or make one with rita-host new", dir, strings.Join(markers, ", "))
+	default:
+		return nil, fmt.Errorf("%s has files of several languages (%s); choose one with --lang", dir, Names(found))
+	}
+}
+
+// Check gives a [MissingError] if this machine cannot build a project in dir.
+func (l *Language) Check(ctx context.Context, dir string) error {
+	dir, err := resolve(dir)
+	if err != nil {
+		return err
+	}
+	return l.check(ctx, dir)
+}
+
+// Build compiles the project in dir and gives the module.
+func (l *Language) Build(ctx context.Context, dir string) ([]byte, error) {
+	dir, err := resolve(dir)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, buildTimeout, fmt.Errorf("the build took over %s", buildTimeout))
+	defer cancel()
+	if err := l.check(ctx, dir); err != nil {
+		return nil, err
+	}
+	scratch, err := os.MkdirTemp("", "rita-host-build-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	module, err := filepath.Abs(filepath.Join(scratch, "module.wasm"))
+	if err != nil {
+		return nil, err
+	}
+	if err := l.compile(ctx, dir, module); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(module)
+}
+
+// resolve gives a directory's real path, because toolchains look for their files
+// above the path that they are given.
+func resolve(dir string) (string, error) {
+	path, err := filepath.EvalSymlinks(dir)
+	if info, statErr := os.Stat(path); err != nil || statErr != nil || !info.IsDir() {
+		return "", fmt.Errorf("the source %s is not a directory; name the directory that holds the handler", dir)
+	}
+	return filepath.Abs(path)
+}
