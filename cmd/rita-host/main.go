@@ -53,7 +53,7 @@ func (a *app) command() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	root.SetFlagErrorFunc(withUsageHint)
 	root.AddCommand(a.newCommand(), a.buildCommand())
-	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.reactorCommand(), a.dlqCommand(),
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.testCommand(), a.reactorCommand(), a.dlqCommand(),
 		a.deployCommand(), a.rollbackCommand(), a.historyCommand(), versionCommand())
 	finishHelp(root)
 	return root

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/sdk"
 )
 
@@ -48,10 +49,10 @@ type Result struct {
 type Plugin struct {
 	t         *testing.T
 	plugin    *plugin.Plugin
-	logs      *recorder
+	logs      *inmem.Recorder
 	web       *web
-	state     *state
-	outbox    *outbox
+	state     *inmem.State
+	outbox    *inmem.Outbox
 	sandboxed bool
 
 	mu       sync.Mutex
@@ -117,7 +118,10 @@ func (p *Plugin) complete(ev abi.Event) abi.Event {
 func (p *Plugin) deliver(ev abi.Event) Result {
 	ev.Redelivered = ev.Redelivered || ev.Redriven || ev.Attempt > 1
 	err := p.plugin.Handle(p.t.Context(), &ev)
-	result := Result{Status: abi.StatusOf(err), Logs: p.logs.take(), Requests: p.web.requests.take(), Emitted: p.outbox.take()}
+	result := Result{Status: abi.StatusOf(err), Requests: p.web.requests.Take(), Emitted: p.outbox.Take()}
+	for _, line := range p.logs.Take() {
+		result.Logs = append(result.Logs, Log(line))
+	}
 	if failure, ok := errors.AsType[*abi.Failure](err); ok {
 		result.Reason, result.Delay, result.Fault = failure.Reason, failure.Delay, failure.Fault
 	}

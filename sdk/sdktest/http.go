@@ -3,13 +3,13 @@ package sdktest
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"runtime/debug"
 	"sync/atomic"
 	"testing"
 
+	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/sdk"
 )
 
@@ -23,25 +23,21 @@ func (p *Plugin) HandleHTTP(server http.Handler) { p.web.server.Store(&server) }
 type web struct {
 	t        *testing.T
 	server   atomic.Pointer[http.Handler]
-	requests tray[sdk.Request]
+	requests inmem.Tray[sdk.Request]
 }
 
 func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
-	var body []byte
-	if req.Body != nil {
-		defer req.Body.Close()
-		var err error
-		if body, err = io.ReadAll(req.Body); err != nil {
-			return nil, err
-		}
+	seen, err := inmem.ReadRequest(req)
+	if err != nil {
+		return nil, err
 	}
-	w.requests.add(sdk.Request{Method: req.Method, URL: req.URL.String(), Header: sdk.Header(req.Header.Clone()), Body: body})
+	w.requests.Add(sdk.Request{Method: seen.Method, URL: seen.URL, Header: sdk.Header(seen.Header), Body: seen.Body})
 	server := w.server.Load()
 	if server == nil || *server == nil {
 		return nil, errors.New("the test has no server; call HandleHTTP before Deliver")
 	}
 
-	incoming := httptest.NewRequestWithContext(req.Context(), req.Method, req.URL.RequestURI(), bytes.NewReader(body))
+	incoming := httptest.NewRequestWithContext(req.Context(), req.Method, req.URL.RequestURI(), bytes.NewReader(seen.Body))
 	incoming.Host, incoming.Header = req.URL.Host, req.Header.Clone()
 	answer := make(chan *http.Response, 1)
 	// As on a network, a server that hangs does not keep the call from ending.

@@ -1,7 +1,6 @@
 package sdktest
 
 import (
-	"context"
 	"log/slog"
 	"testing"
 )
@@ -15,30 +14,6 @@ type Log struct {
 	// Stack is set on the line that reports a fault.
 	Stack string
 }
-
-// recorder is a slog.Handler that keeps the lines of package plugin.
-type recorder struct{ tray[Log] }
-
-func (r *recorder) Handle(_ context.Context, record slog.Record) error {
-	line := Log{Level: record.Level, Message: record.Message}
-	for attr := range record.Attrs {
-		switch attr.Key {
-		case "stack":
-			line.Stack = attr.Value.String()
-		case "guest":
-			line.Attrs = map[string]string{}
-			for _, own := range attr.Value.Group() {
-				line.Attrs[own.Key] = own.Value.String()
-			}
-		}
-	}
-	r.add(line)
-	return nil
-}
-
-func (r *recorder) Enabled(context.Context, slog.Level) bool { return true }
-func (r *recorder) WithAttrs([]slog.Attr) slog.Handler       { return r }
-func (r *recorder) WithGroup(string) slog.Handler            { return r }
 
 // newTestHandler shows the log with the test's own output: on failure, or -v.
 func newTestHandler(t *testing.T) slog.Handler {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
 )
 
@@ -65,7 +66,7 @@ func Run(t *testing.T, cfg Config, body func(t *testing.T, p *Plugin)) {
 
 func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 	t.Helper()
-	p := &Plugin{t: t, sandboxed: sandboxed, logs: &recorder{}, web: &web{t: t}, state: newState(cfg.KVQuota), outbox: &outbox{}}
+	p := &Plugin{t: t, sandboxed: sandboxed, logs: &inmem.Recorder{}, web: &web{t: t}, state: inmem.NewState(cfg.KVQuota, "KVQuota"), outbox: &inmem.Outbox{}}
 	hosted := plugin.Config{
 		Timeout: cfg.Timeout,
 		Memory:  cfg.Memory,

@@ -20,6 +20,9 @@ var secretKeys = []string{"token", "password", "url", "secret", "http_headers"}
 // itself. The zero value is no secret.
 type Secret struct{ literal, env, file string }
 
+// Literal is a secret with the given value.
+func Literal(value string) Secret { return Secret{literal: value} }
+
 // IsSet says whether the file gives the secret.
 func (s Secret) IsSet() bool { return s != Secret{} }
 

@@ -18,31 +18,69 @@ import (
 
 var keys = []string{"entity", "type", "data", "meta", "id", "time", "tenant", "codec", "data_base64"}
 
-// parseObject reads one event from valid JSON. It takes the members one by one
-// because json.Unmarshal would let the second of two equal keys win unseen.
-func parseObject(object json.RawMessage) (*abi.Event, error) {
-	if !utf8.Valid(object) {
-		return nil, text.ErrNotUTF8
+// Member is one key of a JSON object, with its value.
+type Member struct {
+	Key   string
+	Value json.RawMessage
+}
+
+// Members splits valid JSON that is an object. It refuses two equal keys, of
+// which json.Unmarshal would let the second win unseen.
+func Members(object json.RawMessage) ([]Member, error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	if open, _ := decoder.Token(); open != json.Delim('{') {
+		return nil, errors.New("must be an object, between { and }")
 	}
-	members := json.NewDecoder(bytes.NewReader(object))
-	if open, _ := members.Token(); open != json.Delim('{') {
-		return nil, errors.New(`an event is an object, such as {"entity": "order.1001", "type": "order-placed", "data": {}}`)
-	}
-	event := &abi.Event{}
-	var seen []string
-	for members.More() {
-		token, _ := members.Token()
+	members := make([]Member, 0, len(keys))
+	seen := map[string]bool{}
+	for decoder.More() {
+		token, _ := decoder.Token()
 		key, _ := token.(string)
-		if slices.Contains(seen, key) {
+		if seen[key] {
 			return nil, fmt.Errorf("the key %q is there twice; keep one", key)
 		}
-		seen = append(seen, key)
-		if err := readMember(event, key, members); err != nil {
+		seen[key] = true
+		members = append(members, Member{Key: key})
+		if err := decoder.Decode(&members[len(members)-1].Value); err != nil {
+			return nil, err
+		}
+	}
+	return members, nil
+}
+
+func eventMembers(object json.RawMessage) ([]Member, error) {
+	switch {
+	case !utf8.Valid(object):
+		return nil, text.ErrNotUTF8
+	case !bytes.HasPrefix(object, []byte("{")):
+		return nil, errors.New(`an event is an object, such as {"entity": "order.1001", "type": "order-placed", "data": {}}`)
+	}
+	return Members(object)
+}
+
+// Has says whether one of the members has the key.
+func Has(members []Member, key string) bool {
+	return slices.ContainsFunc(members, func(m Member) bool { return m.Key == key })
+}
+
+// Parse reads one event. It passes over callersKeys, and refuses any other that
+// is not an event's.
+func Parse(members []Member, callersKeys []string) (*abi.Event, error) {
+	event := &abi.Event{}
+	for _, m := range members {
+		var err error
+		if slices.Contains(keys, m.Key) {
+			err = readMember(event, m.Key, m.Value)
+		} else if !slices.Contains(callersKeys, m.Key) {
+			err = fmt.Errorf("unknown key %q; the nearest known one is %q, and the event's own fields go inside data",
+				m.Key, text.Nearest(m.Key, slices.Concat(keys, callersKeys)))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 
-	isJSON, isBase64 := slices.Contains(seen, "data"), slices.Contains(seen, "data_base64")
+	isJSON, isBase64 := Has(members, "data"), Has(members, "data_base64")
 	switch {
 	case event.Entity == "":
 		return nil, errors.New(`the event has no entity; add one such as "entity": "order.1001"`)
@@ -58,9 +96,9 @@ func parseObject(object json.RawMessage) (*abi.Event, error) {
 	return event, nil
 }
 
-func readMember(event *abi.Event, key string, value *json.Decoder) (err error) {
+func readMember(event *abi.Event, key string, value json.RawMessage) (err error) {
 	readText := func(target *string) error {
-		if value.Decode(target) != nil {
+		if json.Unmarshal(value, target) != nil {
 			return fmt.Errorf("%s must be text; put it in quotes", key)
 		}
 		return nil
@@ -78,28 +116,23 @@ func readMember(event *abi.Event, key string, value *json.Decoder) (err error) {
 	case "codec":
 		return readText(&event.Codec)
 	case "meta":
-		if value.Decode(&event.Meta) != nil {
+		if json.Unmarshal(value, &event.Meta) != nil {
 			return errors.New(`meta must be an object whose values are text, such as {"attempt": "1"}`)
 		}
 	case "time":
-		if value.Decode(&spelled) != nil {
+		if json.Unmarshal(value, &spelled) != nil {
 			return errors.New(`time must be text, such as "2025-01-31T09:30:00Z"`)
 		}
 		event.Time, err = parseTime(spelled)
 	case "data":
-		var data json.RawMessage
-		if err = value.Decode(&data); err == nil {
-			event.Data, err = CompactData(data)
-		}
+		event.Data, err = CompactData(value)
 	case "data_base64":
 		if err := readText(&spelled); err != nil {
 			return err
 		}
-		if event.Data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(spelled, "=\r\n")); err != nil {
+		if event.Data, err = DecodeBase64(spelled); err != nil {
 			return fmt.Errorf("data_base64 is not standard base64: %w", err)
 		}
-	default:
-		return fmt.Errorf("unknown key %q; the nearest known one is %q, and the event's own fields go inside data", key, text.Nearest(key, keys))
 	}
 	return err
 }
@@ -113,6 +146,11 @@ func parseTime(spelled string) (time.Time, error) {
 		return time.Time{}, fmt.Errorf(`time is %q; write RFC 3339, with the zone, such as "2025-01-31T09:30:00Z"`, spelled)
 	}
 	return when, nil
+}
+
+// DecodeBase64 reads the standard alphabet, with or without padding and line breaks.
+func DecodeBase64(spelled string) ([]byte, error) {
+	return base64.RawStdEncoding.DecodeString(strings.TrimRight(spelled, "=\r\n"))
 }
 
 // CompactData checks JSON and drops the space between its tokens, so that a

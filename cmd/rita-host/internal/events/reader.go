@@ -23,7 +23,19 @@ var errTooLong = errors.New("the event's text is over the limit of 16 MiB; store
 // check first, which may also change it. It ends after the first error, which
 // names the line.
 func Read(r io.Reader, check func(*abi.Event) error) iter.Seq2[*abi.Event, error] {
-	return func(yield func(*abi.Event, error) bool) {
+	return Scan(r, func(members []Member, _ int) (*abi.Event, error) {
+		event, err := Parse(members, nil)
+		if err != nil {
+			return nil, err
+		}
+		return event, check(event)
+	})
+}
+
+// Scan is [Read] for files whose objects are more than events. parse gets the
+// members of each object, and the line that it starts on.
+func Scan[T any](r io.Reader, parse func(members []Member, line int) (*T, error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
 		in := &input{r: text.NewReader(r), limit: maxEventText}
 		s := scanner{in: in, json: json.NewDecoder(in)}
 		for {
@@ -35,15 +47,17 @@ func Read(r io.Reader, check func(*abi.Event) error) iter.Seq2[*abi.Event, error
 				yield(nil, err)
 				return
 			}
-			event, err := parseObject(object)
+			line := s.line() - countLines(object)
+			var item *T
+			members, err := eventMembers(object)
 			if err == nil {
-				err = check(event)
+				item, err = parse(members, line)
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("line %d: %w", s.line()-countLines(object), err))
+				yield(nil, fmt.Errorf("line %d: %w", line, err))
 				return
 			}
-			if !yield(event, nil) {
+			if !yield(item, nil) {
 				return
 			}
 		}
@@ -105,7 +119,18 @@ func (s *scanner) unread() []byte {
 }
 
 // line is the line that the decoder has reached.
-func (s *scanner) line() int { return 1 + s.in.lines - countLines(s.unread()) }
+func (s *scanner) line() int {
+	var ahead lineCounter
+	_, _ = io.Copy(&ahead, s.json.Buffered()) // Reads from memory.
+	return 1 + s.in.lines - int(ahead)
+}
+
+type lineCounter int
+
+func (c *lineCounter) Write(p []byte) (int, error) {
+	*c += lineCounter(countLines(p))
+	return len(p), nil
+}
 
 // explain places a decoder's error. The decoder stands before the bad value.
 func (s *scanner) explain(err error) error {

@@ -1,0 +1,104 @@
+// Package harness runs a module against a file of cases: in the production
+// sandbox, with no NATS and no network.
+package harness
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/events"
+)
+
+const maxCasesText = 64 << 20
+
+// Case is one delivery, what it finds, and what it should do.
+type Case struct {
+	line  int
+	name  string
+	event *abi.Event
+	// letter is set if the case is a dead letter.
+	letter *letter
+
+	wait    time.Duration
+	state   map[string]*string
+	replies []reply
+	expect  expectation
+}
+
+// ReadCases reads a whole file, so that nothing runs if any of it is wrong.
+func ReadCases(r io.Reader) ([]*Case, error) {
+	var cases []*Case
+	size := 0
+	parse := func(members []events.Member, line int) (*Case, error) {
+		for _, m := range members {
+			size += len(m.Key) + len(m.Value)
+		}
+		if size > maxCasesText {
+			return nil, errors.New("the cases are over the limit of 64 MiB; split the file")
+		}
+		return parseCase(members, line)
+	}
+	for c, err := range events.Scan(r, parse) {
+		if err != nil {
+			return nil, err
+		}
+		cases = append(cases, c)
+	}
+	if len(cases) == 0 {
+		return nil, errors.New(`there are no cases; add one such as {"entity": "order.1001", "type": "order-placed", "data": {}}`)
+	}
+	return cases, nil
+}
+
+func parseCase(members []events.Member, line int) (c *Case, err error) {
+	c = &Case{line: line}
+	var delivery abi.Event
+	known := fields{
+		"name":            textInto(&c.name),
+		"attempt":         between(&delivery.Attempt, 1, math.MaxInt32),
+		"redelivered":     flagInto(&delivery.Redelivered),
+		"redriven":        flagInto(&delivery.Redriven),
+		"sequence":        between(&delivery.Sequence, 1, math.MaxInt64),
+		"idempotency_key": textInto(&delivery.IdempotencyKey),
+		"subject":         textInto(&delivery.Subject),
+		"wait":            durationInto(&c.wait),
+		"state":           mapOf(&c.state, textOrNull),
+		"http":            listOf(&c.replies, (*reply).read),
+		"expect":          c.expect.read,
+	}
+	if events.Has(members, "event") && events.Has(members, "cause") {
+		err = c.readLetter(members, known, &delivery)
+	} else if c.event, err = parseEvent(members, known.keys()); err == nil {
+		err = known.readKnown(members)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ev := c.event
+	ev.Attempt, ev.Redriven = max(delivery.Attempt, 1), delivery.Redriven
+	ev.Redelivered = delivery.Redelivered || ev.Redriven || ev.Attempt > 1
+	ev.Sequence, ev.Subject, ev.IdempotencyKey = delivery.Sequence, delivery.Subject, delivery.IdempotencyKey
+	c.name = cmp.Or(c.name, ev.Entity+" "+ev.Type)
+	return c, nil
+}
+
+// parseEvent gives an event the codec that publish would, unless it says that
+// it has none, as one from another publisher may.
+func parseEvent(members []events.Member, otherKeys []string) (*abi.Event, error) {
+	ev, err := events.Parse(members, otherKeys)
+	if err != nil {
+		return nil, err
+	}
+	ev.Codec = cmp.Or(ev.Codec, "json")
+	for _, m := range members {
+		if m.Key == "codec" {
+			err = json.Unmarshal(m.Value, &ev.Codec)
+		}
+	}
+	return ev, err
+}

@@ -1,0 +1,78 @@
+package harness
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/host"
+)
+
+// Complete fills in what the cases leave out, as the reactor's store would, and
+// refuses an event that the store could not hold.
+func Complete(cases []*Case, r config.Reactor) error {
+	var last uint64
+	for _, c := range cases {
+		ev, reactor := c.event, r.Name()
+		ev.Sequence = cmp.Or(ev.Sequence, last+1)
+		last = max(last, ev.Sequence)
+		if c.letter != nil {
+			reactor = c.letter.reactor
+		} else if err := completeEvent(ev, r); err != nil {
+			return fmt.Errorf("line %d: %w", c.line, err)
+		}
+		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, idempotencyKey(reactor, ev, r.Store))
+	}
+	return nil
+}
+
+func completeEvent(ev *abi.Event, r config.Reactor) error {
+	// An event with a subject of its own may be from a publisher with other rules.
+	if ev.Subject == "" && r.Store.Stream == "" {
+		if err := host.ValidateEvent(ev); err != nil {
+			return err
+		}
+	}
+	ev.ID = cmp.Or(ev.ID, fmt.Sprint("event-", ev.Sequence))
+	ev.Tenant = cmp.Or(ev.Tenant, r.Tenant)
+	ev.Subject = cmp.Or(ev.Subject, subjectOf(ev, r.Store))
+	if ev.Time.IsZero() {
+		ev.Time = time.Now()
+	}
+	return nil
+}
+
+func subjectOf(ev *abi.Event, store config.Store) string {
+	tokens := strings.Split(ev.Type, ".")
+	switch {
+	case store.Stream == "" && ev.Tenant != "":
+		tokens = slices.Insert(tokens, 0, "$ES", store.Name, ev.Tenant, ev.Entity)
+	case store.Stream == "":
+		tokens = slices.Insert(tokens, 0, "$ES", store.Name, ev.Entity)
+	case store.EntityToken > 0 && store.EntityToken <= len(tokens)+1 && ev.Entity != ev.Type:
+		tokens = slices.Insert(tokens, store.EntityToken-1, ev.Entity)
+	}
+	return strings.Join(tokens, ".")
+}
+
+// idempotencyKey is the key that package host derives, by a rule that never
+// changes. The command's tests compare the two.
+func idempotencyKey(reactor string, ev *abi.Event, store config.Store) string {
+	parts := []string{reactor, ev.Subject, ev.ID}
+	if store.Stream != "" {
+		parts = append(parts, store.Stream)
+	}
+	var input []byte
+	for _, part := range parts {
+		input = append(binary.AppendUvarint(input, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(input)
+	return hex.EncodeToString(sum[:16])
+}

@@ -1,0 +1,65 @@
+package harness
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+)
+
+// Verdict is how a case ended.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed  Verdict = "passed"
+	Failed  Verdict = "failed"
+	Skipped Verdict = "skipped"
+)
+
+// Result is one case as --json gives it.
+type Result struct {
+	Name    string  `json:"name"`
+	Line    int     `json:"line"`
+	Verdict Verdict `json:"result"`
+	// Status, Reason and Fault are the delivery's. A skipped case has only a Reason.
+	Status string    `json:"status,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	Fault  abi.Fault `json:"fault,omitempty"`
+	// The rest is set for a failed case. Omitted counts differences past the limit.
+	Differences []Difference `json:"differences,omitempty"`
+	Omitted     int          `json:"differences_omitted,omitempty"`
+	Logs        []string     `json:"logs,omitempty"`
+}
+
+// Print writes the result for people. file is the name of the cases' file.
+func (r Result) Print(w io.Writer, file string) error {
+	const indent = "      "
+	var out strings.Builder
+	detail := func(s string) { out.WriteString(indent + text.EscapeLines(s, indent+"    ") + "\n") }
+	switch r.Verdict {
+	case Passed:
+		fmt.Fprintf(&out, "ok    %s\n", text.Escape(r.Name))
+	case Skipped:
+		fmt.Fprintf(&out, "skip  %s\n", text.Escape(r.Name))
+		detail(r.Reason)
+	case Failed:
+		fmt.Fprintf(&out, "FAIL  %s (%s:%d)\n", text.Escape(r.Name), text.Escape(file), r.Line)
+		for _, d := range r.Differences {
+			detail(d.Path + "\ngot   " + text.Escape(d.Got) + "\nwant  " + text.Escape(d.Want))
+		}
+		if r.Omitted > 0 {
+			detail("and " + text.Count(r.Omitted, "more difference"))
+		}
+		if r.Reason != "" {
+			detail("the " + r.Status + "'s reason: " + r.Reason)
+		}
+		for _, line := range r.Logs {
+			detail("log: " + line)
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}

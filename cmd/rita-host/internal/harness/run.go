@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/inmem"
+)
+
+// These repeat limits of production.
+const (
+	defaultStateQuota = 64 << 20
+	logLinesPerSecond = 1000
+	logLinesPerCall   = 200
+)
+
+// Runner is one loaded module, with the state that its cases share.
+type Runner struct {
+	plugin  *plugin.Plugin
+	secrets *strings.Replacer
+	// state is nil unless it is granted.
+	state  *inmem.State
+	outbox inmem.Outbox
+	logs   inmem.Recorder
+	web    web
+	// logRoom follows the sandbox's budget of log lines, less those of one call.
+	logRoom *rate.Limiter
+}
+
+// Load loads a module under a reactor's limits, and its grants as resolved.
+func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugin.Grants, cacheDir string) (*Runner, error) {
+	r := &Runner{secrets: masker(grants), logRoom: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond-logLinesPerCall)}
+	grants.Transport, grants.Emitter = &r.web, &r.outbox
+	if reactor.Grants.KV {
+		r.state = inmem.NewState(cmp.Or(reactor.Grants.KVQuota, defaultStateQuota), "kv_quota")
+		grants.State = r.state
+	}
+	var err error
+	r.plugin, err = plugin.Load(ctx, wasm, plugin.Config{
+		Timeout: reactor.Sandbox.Timeout, Memory: reactor.Sandbox.Memory, CacheDir: cacheDir, Logger: slog.New(&r.logs), Grants: grants,
+	})
+	if lines := describeLogs(r.logs.Take()); err != nil {
+		return nil, errors.New(strings.Join(slices.Insert(lines, 0, err.Error()), "\n"))
+	}
+	return r, nil
+}
+
+// Close frees the module.
+func (r *Runner) Close() error { return r.plugin.Close() }
+
+// masker hides the secrets as they are, and as JSON and URLs spell them.
+func masker(grants plugin.Grants) *strings.Replacer {
+	secrets := slices.Collect(maps.Values(grants.Secrets))
+	for _, header := range grants.HTTPHeaders {
+		secrets = append(secrets, header.Secret)
+	}
+	// The first match wins, and one secret may start another.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, secret := range slices.DeleteFunc(secrets, func(s string) bool { return s == "" }) {
+		quoted, _ := text.JSON(secret) // Text always encodes.
+		for _, form := range []string{secret, string(quoted[1 : len(quoted)-1]), url.QueryEscape(secret), url.PathEscape(secret)} {
+			pairs = append(pairs, form, "***")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Run delivers one case that [Complete] has filled in.
+func (r *Runner) Run(ctx context.Context, c *Case) Result {
+	result := Result{Name: c.name, Line: c.line, Verdict: Passed}
+	if c.letter != nil && !c.letter.hasEvent() {
+		result.Verdict, result.Reason = Skipped, fmt.Sprintf("it is %s, so it reaches no handler: %s", c.letter.cause, c.letter.reason)
+		return result
+	}
+	d := &differences{secrets: r.secrets}
+	r.prepareState(ctx, d, c)
+	if len(c.expect.logs) > 0 {
+		// Cases come faster than events do, and a dropped line would fail this one.
+		_ = r.logRoom.Wait(ctx) // If ctx has ended, so will the delivery.
+	}
+	r.web.begin(c.replies)
+	err := r.plugin.Handle(ctx, c.event)
+
+	got := outcome{status: abi.StatusOf(err), emits: r.outbox.Take(), logs: r.logs.Take(), requests: r.web.end(d)}
+	r.logRoom.ReserveN(time.Now(), len(got.logs))
+	if failure, ok := errors.AsType[*abi.Failure](err); ok {
+		got.failure = *failure
+	}
+	if r.state != nil && c.expect.state != nil {
+		got.state = r.state.Values(c.event.Tenant)
+	}
+	c.expect.check(d, got)
+
+	result.Status, result.Reason, result.Fault = got.status.String(), got.failure.Reason, got.failure.Fault
+	if len(d.found) > 0 {
+		result.Verdict, result.Differences, result.Omitted, result.Logs = Failed, d.found, d.omitted, describeLogs(got.logs)
+	}
+	return result
+}
+
+func (r *Runner) prepareState(ctx context.Context, d *differences, c *Case) {
+	if r.state == nil {
+		if len(c.state) > 0 || len(c.expect.state) > 0 {
+			d.add("state", "no grant of state", "kv = true for the reactor in host.toml")
+		}
+		return
+	}
+	if c.wait > 0 {
+		r.state.Age(c.wait)
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.state)) {
+		var err error
+		if value := c.state[key]; value == nil {
+			err = r.state.Delete(ctx, c.event.Tenant, key)
+		} else {
+			_, err = r.state.Put(ctx, c.event.Tenant, abi.Write{Key: key, Value: []byte(*value)})
+		}
+		if err != nil {
+			d.add(member("state", key), err.Error(), "room to set it before the delivery")
+		}
+	}
+}
+
+func describeLogs(lines []inmem.Log) (described []string) {
+	for _, line := range lines {
+		described = append(described, strings.TrimSuffix(line.Level.String()+" "+logText(line)+"\n"+line.Stack, "\n"))
+	}
+	return described
+}

@@ -1,0 +1,101 @@
+package inmem
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/rita-host/rita-host/abi"
+)
+
+// State is a plugin.State in memory.
+type State struct {
+	quota     int64
+	quotaName string
+
+	mu       sync.Mutex
+	entries  map[place]entry
+	revision uint64
+	age      time.Duration
+}
+
+type place struct{ tenant, key string }
+
+type entry struct {
+	value        string
+	revision     uint64
+	written, ttl time.Duration
+}
+
+// NewState takes the most bytes of all keys and values, or 0 for no limit, and
+// the name by which the user sets that.
+func NewState(quota int64, quotaName string) *State {
+	return &State{quota: quota, quotaName: quotaName, entries: map[place]entry{}}
+}
+
+// Values gives a copy of one tenant's keys and values.
+func (s *State) Values(tenant string) map[string]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	values := map[string]string{}
+	for at, entry := range s.entries {
+		if at.tenant == tenant {
+			values[at.key] = entry.value
+		}
+	}
+	return values
+}
+
+// Age lets d pass for the expiry of keys, which age in no other way.
+func (s *State) Age(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.age += d
+	maps.DeleteFunc(s.entries, func(_ place, e entry) bool { return e.ttl > 0 && s.age-e.written >= e.ttl })
+}
+
+// Get fails with [abi.CodeNotFound].
+func (s *State) Get(_ context.Context, tenant, key string) (abi.Entry, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok := s.entries[place{tenant, key}]
+	if !ok {
+		return abi.Entry{}, abi.CodeNotFound
+	}
+	return abi.Entry{Key: key, Value: []byte(found.value), Revision: found.revision}, nil
+}
+
+// Put fails with [abi.CodeConflict] or [abi.CodeLimit].
+func (s *State) Put(_ context.Context, tenant string, w abi.Write) (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := place{tenant, w.Key}
+	if w.Conditional && s.entries[at].revision != w.Revision {
+		return 0, abi.CodeConflict
+	}
+	if s.quota > 0 && s.sizeWithout(at)+int64(len(w.Key)+len(w.Value)) > s.quota {
+		return 0, fmt.Errorf("%w: the state would exceed %d bytes; delete keys, or raise %s", abi.CodeLimit, s.quota, s.quotaName)
+	}
+	s.revision++
+	s.entries[at] = entry{value: string(w.Value), revision: s.revision, written: s.age, ttl: w.TTL}
+	return s.revision, nil
+}
+
+// Delete never fails.
+func (s *State) Delete(_ context.Context, tenant, key string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.entries, place{tenant, key})
+	return nil
+}
+
+func (s *State) sizeWithout(replaced place) (size int64) {
+	for at, entry := range s.entries {
+		if at != replaced {
+			size += int64(len(at.key) + len(entry.value))
+		}
+	}
+	return size
+}
