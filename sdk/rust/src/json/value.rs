@@ -1,0 +1,218 @@
+//! A value within a checked document.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::check::{self, byte, skip_space, skip_while};
+use super::text::unescape;
+use crate::{Error, Result};
+
+/// A view of one JSON value, which holds no memory of its own.
+///
+/// A null reads as zero or empty, whatever is asked for. Any other value of the wrong type is an
+/// error that gives its place.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    /// Well-formed, with no space around it.
+    json: &'a [u8],
+    /// Where `json` starts in the document, for errors.
+    offset: usize,
+    /// The nearest key, still escaped, for errors.
+    key: &'a [u8],
+    /// The type of the event whose data this is. Errors are Terms only if there is one.
+    event: Option<&'a str>,
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn parse(document: &'a [u8], event: Option<&'a str>) -> Result<Self> {
+        let value = Self {
+            json: document.trim_ascii(),
+            offset: skip_space(document, 0),
+            key: b"",
+            event,
+        };
+        match check::document(document) {
+            Ok(()) => Ok(value),
+            Err((what, offset)) => Err(Self { offset, ..value }.expected(what)),
+        }
+    }
+
+    /// Gives a member of an object, or null if it is missing. Case counts, and of two with one
+    /// key the last. Each call passes over the object; [`members`](Self::members) does so once.
+    pub fn get(self, key: &str) -> Result<Self> {
+        let named = self.members()?.filter(|member| member.0 == key);
+        Ok(named.last().map_or(
+            Self {
+                json: b"null",
+                ..self
+            },
+            |member| member.1,
+        ))
+    }
+
+    /// Yields the keys and values of an object, in order.
+    pub fn members(self) -> Result<impl Iterator<Item = (Cow<'a, str>, Self)>> {
+        Ok(self
+            .children(b'{', "an object")?
+            .map(|value| (unescape(value.key), value)))
+    }
+
+    /// Yields the elements of an array.
+    pub fn items(self) -> Result<impl Iterator<Item = Self>> {
+        self.children(b'[', "an array")
+    }
+
+    /// Reads a string. It is borrowed unless it has escapes or invalid UTF-8.
+    pub fn text(self) -> Result<Cow<'a, str>> {
+        match self.json {
+            [b'"', inner @ .., b'"'] => Ok(unescape(inner)),
+            _ => self.zero_or("a string"),
+        }
+    }
+
+    /// Reads a whole number, written with no fraction or exponent.
+    pub fn int(self) -> Result<i64> {
+        self.number()
+            .map_or_else(|| self.zero_or("a whole number within 64 bits"), Ok)
+    }
+
+    /// Reads any number.
+    pub fn float(self) -> Result<f64> {
+        let finite = self.number().filter(|n: &f64| n.is_finite());
+        finite.map_or_else(|| self.zero_or("a number within the range of f64"), Ok)
+    }
+
+    /// Reads true or false.
+    pub fn bool(self) -> Result<bool> {
+        match self.json {
+            b"true" => Ok(true),
+            b"false" => Ok(false),
+            _ => self.zero_or("true or false"),
+        }
+    }
+
+    /// Says whether the value is null, or a missing member.
+    pub fn is_null(self) -> bool {
+        self.json == b"null"
+    }
+
+    /// Gives the JSON text of a value of any type.
+    pub fn raw(self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.json)
+    }
+
+    fn number<N: FromStr>(self) -> Option<N> {
+        std::str::from_utf8(self.json).ok()?.parse().ok()
+    }
+
+    fn children(self, opener: u8, what: &str) -> Result<Children<'a>> {
+        if byte(self.json, 0) == opener {
+            return Ok(Children {
+                parent: self,
+                at: 1,
+            });
+        }
+        self.zero_or(what).map(|()| Children {
+            parent: self,
+            at: self.json.len(),
+        })
+    }
+
+    fn zero_or<T: Default>(self, what: &str) -> Result<T> {
+        if self.is_null() {
+            Ok(T::default())
+        } else {
+            Err(self.expected(what))
+        }
+    }
+
+    #[cold]
+    fn expected(self, what: &str) -> Error {
+        let source = self.event.unwrap_or("JSON");
+        let mut reason = format!(
+            "cannot decode {source}: expected {what} at byte {}",
+            self.offset
+        );
+        if !self.key.is_empty() {
+            reason += &format!(", after the key \"{}\"", String::from_utf8_lossy(self.key));
+        }
+        match self.event {
+            Some(_) => Error::unprocessable(reason),
+            None => Error::retry(reason),
+        }
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.raw())
+    }
+}
+
+/// The values within an object or array.
+struct Children<'a> {
+    parent: Value<'a>,
+    /// Just after the opening bracket, a comma or the closing bracket.
+    at: usize,
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Value<'a>> {
+        let Value {
+            json,
+            offset,
+            mut key,
+            event,
+        } = self.parent;
+        let mut start = skip_space(json, self.at);
+        if start + 1 >= json.len() {
+            return None;
+        }
+        if json[0] == b'{' {
+            let end = string_end(json, start);
+            key = &json[start + 1..end - 1];
+            start = skip_space(json, skip_space(json, end) + 1);
+        }
+        let end = value_end(json, start);
+        self.at = skip_space(json, end) + 1;
+        Some(Value {
+            json: &json[start..end],
+            offset: offset + start,
+            key,
+            event,
+        })
+    }
+}
+
+fn value_end(json: &[u8], mut at: usize) -> usize {
+    if !matches!(json[at], b'"' | b'{' | b'[') {
+        return skip_while(json, at, |c| c > b' ' && !matches!(c, b',' | b'}' | b']'));
+    }
+    let mut depth = 0;
+    loop {
+        match json[at] {
+            b'"' => at = string_end(json, at) - 1,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+        if depth == 0 {
+            return at;
+        }
+    }
+}
+
+fn string_end(json: &[u8], quote: usize) -> usize {
+    let mut at = quote + 1;
+    loop {
+        match json[at] {
+            b'"' => return at + 1,
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+}

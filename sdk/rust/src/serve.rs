@@ -1,0 +1,71 @@
+//! One delivery: from the host's frame to a handler, and from its result to a status.
+
+use std::cell::Cell;
+use std::panic::{self, PanicHookInfo};
+use std::sync::Once;
+use std::time::Duration;
+
+use crate::frame::Frame;
+use crate::{Error, ErrorKind, Event, Result, event, sys};
+
+const ACK: i32 = 0;
+const NAK: i32 = 1;
+const TERM: i32 = 2;
+
+const REASON: u8 = 1;
+const DELAY: u8 = 2;
+
+/// Keeps a huge reason from being refused whole. The host cuts it shorter still.
+const MAX_REASON: usize = 4 << 10;
+
+thread_local! {
+    /// Kept between events, so that a delivery allocates nothing.
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// Hands the pending event to `route`, and gives the status for the host.
+pub fn serve(event_len: usize, route: fn(&Event) -> Result) -> i32 {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| panic::set_hook(Box::new(explain_panic)));
+
+    let mut frame = BUFFER.take();
+    sys::read_pending(&mut frame, event_len);
+    let result = match Event::parse(&frame) {
+        Some(ev) => route(&ev),
+        None => route(&Event::parse(&event::repair(&frame)).expect("repaired texts are UTF-8")),
+    };
+    BUFFER.set(frame);
+
+    let Err(error) = result else { return ACK };
+    explain(error.reason(), error.delay());
+    match error.kind() {
+        ErrorKind::Unprocessable => TERM,
+        _ => NAK,
+    }
+}
+
+/// The handler of the types that have none.
+pub fn unrouted(ev: &Event) -> Result {
+    Err(Error::unprocessable(format_args!(
+        "no handler for event type {}",
+        ev.kind
+    )))
+}
+
+fn explain_panic(panic: &PanicHookInfo) {
+    let payload = panic.payload();
+    let message = (payload.downcast_ref::<&str>().copied())
+        .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message");
+    let reason = match panic.location() {
+        Some(place) => format!("panic at {place}: {message}"),
+        None => format!("panic: {message}"),
+    };
+    explain(&reason, Duration::ZERO);
+}
+
+fn explain(reason: &str, delay: Duration) {
+    let reason = &reason.as_bytes()[..reason.len().min(MAX_REASON)];
+    // The status stands with or without its explanation.
+    let _ = sys::explain(&Frame::new().bytes(REASON, reason).millis(DELAY, delay).0);
+}

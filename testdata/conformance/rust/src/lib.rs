@@ -1,0 +1,206 @@
+//! The conformance guest in Rust: a port of ../../main.go.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use rita_sdk::{Error, ErrorKind, Event, FollowUp, Result, http, json, log, state};
+
+rita_sdk::handlers! {
+    "ack" => |_| Ok(()),
+    "nak" => |_| Err(Error::retry("try again")),
+    "term" => |_| Err(Error::unprocessable("bad order")),
+    "later" => |_| Err(Error::retry("busy").after(Duration::from_millis(1500))),
+    "panic" => |_| panic!("boom"),
+    "fields" => fields,
+    "logs" => logs,
+    "order" => order,
+    "config" => |ev| perform(ev, config),
+    "secret" => |ev| perform(ev, secret),
+    "fetch" => |ev| perform(ev, fetch),
+    "state" => |ev| perform(ev, state),
+    "emit" => |ev| perform(ev, emit),
+    _ => fallback,
+}
+
+fn fallback(ev: &Event) -> Result {
+    log::info("fallback", &[("type", &ev.kind)]);
+    Ok(())
+}
+
+/// Shows the event, and emits its codec, data and metadata again.
+fn fields(ev: &Event) -> Result {
+    log::info(
+        "fields",
+        &[
+            ("id", &ev.id),
+            ("entity", &ev.entity),
+            ("type", &ev.kind),
+            ("tenant", &ev.tenant),
+            ("subject", &ev.subject),
+            ("codec", &ev.codec),
+            ("key", &ev.idempotency_key),
+            ("seconds", &ev.time.seconds),
+            ("nanos", &ev.time.nanos),
+            ("sequence", &ev.sequence),
+            ("attempt", &ev.attempt),
+            ("redelivered", &ev.redelivered),
+            ("redriven", &ev.redriven),
+            ("source", &ev.meta.get("source").unwrap_or_default()),
+            ("bytes", &ev.data.len()),
+        ],
+    );
+    let mut seen = FollowUp::new(ev.entity, "seen", ev.data).codec(ev.codec);
+    for (key, value) in ev.meta.iter() {
+        seen = seen.meta(key, value);
+    }
+    seen.emit()
+}
+
+fn logs(_: &Event) -> Result {
+    log::debug("quiet", &[]);
+    log::info("grüße", &[("to", &"Zoë")]);
+    log::warn("low", &[("stock", &-3)]);
+    log::error("empty", &[("note", &"")]);
+    Ok(())
+}
+
+/// Reads every kind of JSON value, and writes the email as JSON again.
+fn order(ev: &Event) -> Result {
+    let (mut email, mut extra) = (Cow::from(""), Cow::from(""));
+    let (mut gift, mut no_note) = (false, false);
+    let (mut id, mut cents, mut kilos) = (0, 0_i64, 0.0);
+    for (key, value) in ev.json()?.members()? {
+        match &*key {
+            "id" => id = value.int()?,
+            "email" => email = value.text()?,
+            "gift" => gift = value.bool()?,
+            "kilos" => kilos = value.float()?,
+            "note" => no_note = value.is_null(),
+            "extra" => extra = value.raw(),
+            "cents" => {
+                for item in value.items()? {
+                    cents = cents.wrapping_add(item.int()?);
+                }
+            }
+            _ => {}
+        }
+    }
+    log::info(
+        "order",
+        &[
+            ("id", &id),
+            ("cents", &cents),
+            ("grams", &((kilos * 1000.0) as i64)),
+            ("gift", &gift),
+            ("no_note", &no_note),
+            ("extra", &extra),
+        ],
+    );
+    FollowUp::new(ev.entity, "seen", json::to_string(email)).emit()
+}
+
+/// The data of an event that asks for a side effect.
+struct Task<'a> {
+    op: Cow<'a, str>,
+    key: Cow<'a, str>,
+    value: String,
+    ttl: Option<Duration>,
+}
+
+/// Runs an effect, and logs the kind of a failed call.
+fn perform(ev: &Event, effect: fn(&Event, Task) -> Result) -> Result {
+    let data = ev.json()?;
+    let times = data.get("times")?.int()?.max(1).try_into()?;
+    let ttl_ms = data.get("ttl_ms")?.int()?.try_into()?;
+    let task = Task {
+        op: data.get("op")?.text()?,
+        key: data.get("key")?.text()?,
+        value: data.get("value")?.text()?.repeat(times),
+        ttl: (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms)),
+    };
+    effect(ev, task).inspect_err(|error| {
+        let kind = match error.kind() {
+            ErrorKind::Invalid => "invalid",
+            ErrorKind::Limit => "limit",
+            ErrorKind::Denied => "denied",
+            ErrorKind::NotFound => "not_found",
+            ErrorKind::Conflict => "conflict",
+            ErrorKind::Unavailable => "unavailable",
+            _ => return,
+        };
+        log::warn("failed", &[("kind", &kind)]);
+    })
+}
+
+fn config(ev: &Event, task: Task) -> Result {
+    let value = rita_sdk::config(&task.key)?;
+    // The event must be whole after a call has replaced the host's buffer.
+    log::info("config", &[("value", &value), ("entity", &ev.entity)]);
+    Ok(())
+}
+
+fn secret(_: &Event, task: Task) -> Result {
+    let value = rita_sdk::secret(&task.key)?;
+    log::info("secret", &[("value", &value), ("bytes", &value.len())]);
+    Ok(())
+}
+
+/// Sends the value to the URL in key, with the method in op.
+fn fetch(_: &Event, task: Task) -> Result {
+    let response = http::Request::new(&task.op, &task.key)
+        .header("X-Tag", "a")
+        .header("X-Tag", "b")
+        .body(task.value)
+        .send()?;
+    let all: Vec<_> = response.header_values("X-REPLY").collect();
+    log::info(
+        "response",
+        &[
+            ("status", &response.status),
+            ("first", &response.header("x-reply").unwrap_or_default()),
+            ("all", &all.join("|")),
+            ("body", &String::from_utf8_lossy(&response.body)),
+        ],
+    );
+    response.check()
+}
+
+/// The ops "swap" and "stale" write at the revision that they read, and at the next.
+fn state(_: &Event, task: Task) -> Result {
+    let (key, mut value) = (&*task.key, task.value.into_bytes());
+    let mut before = 0;
+    let after = match &*task.op {
+        "get" => {
+            let entry = state::get(key)?;
+            value = entry.value;
+            entry.revision
+        }
+        "put" => state::put(key, &value, task.ttl)?,
+        "create" => state::create(key, &value, task.ttl)?,
+        "delete" => state::delete(key).map(|()| 0)?,
+        "swap" | "stale" => {
+            before = state::get(key)?.revision + u64::from(task.op == "stale");
+            state::compare_and_set(key, before, &value, task.ttl)?
+        }
+        _ => 0,
+    };
+    log::info(
+        "state",
+        &[
+            ("value", &String::from_utf8_lossy(&value)),
+            ("newer", &(after > before)),
+        ],
+    );
+    Ok(())
+}
+
+/// Emits two events of the type in key, and then fails if op is "fail".
+fn emit(ev: &Event, task: Task) -> Result {
+    for data in ["1", "2"] {
+        FollowUp::new(ev.entity, &task.key, data).emit()?;
+    }
+    if task.op == "fail" {
+        return Err(Error::retry("changed its mind"));
+    }
+    Ok(())
+}
