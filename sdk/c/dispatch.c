@@ -1,0 +1,105 @@
+// The module's start and its export: from an event's frame to its handler and status.
+#include <stdio.h>
+
+#include "rita_internal.h"
+
+enum { ACK, NAK, TERM };
+
+typedef struct route {
+    struct route *next;
+    rita_str type;
+    rita_handler *handler;
+} route;
+
+static route *routes;
+static rita_handler *fallback;
+static size_t handlers;
+static bool started;
+
+// Weak, so that only a handler that prints has stdout and its imports.
+#undef stdout
+#pragma weak stdout
+
+static bool prints(void) {
+    FILE *const *volatile linked = &stdout;
+    return linked != NULL;
+}
+
+static rita_handler *find(rita_str type) {
+    for (const route *r = routes; r; r = r->next) {
+        if (r->type.len == type.len && rita_eq(type, r->type.ptr)) return r->handler;
+    }
+    return NULL;
+}
+
+static void admit(rita_handler *handler) {
+    if (started) rita_panic("a handler was registered after the start; do that in rita_init");
+    if (!handler) rita_panic("a handler is NULL; register a function");
+    handlers++;
+}
+
+void rita_on(const char *type, rita_handler *handler) {
+    admit(handler);
+    if (find(rita_s(type))) rita_panic("two handlers for event type %s; register one", type);
+    route *added = rita_alloc(sizeof *added);
+    *added = (route){routes, rita__copy(rita_s(type)), handler};
+    routes = added;
+}
+
+void rita_on_other(rita_handler *handler) {
+    admit(handler);
+    if (fallback) rita_panic("rita_on_other was called twice; register one handler with it");
+    fallback = handler;
+}
+
+// _initialize runs this.
+__attribute__((constructor)) static void start(void) {
+    // libc would hold lines back for an exit that never comes.
+    if (prints()) setvbuf(stdout, NULL, _IOLBF, 0);
+    rita_init();
+    started = true;
+    rita__keep();
+    rita__host_ready(handlers);
+}
+
+static rita_event read_event(size_t size) {
+    frame f;
+    rita__parse(rita__pending(size), EVENT_META, &f);
+    return (rita_event){
+        .id = f.field[EVENT_ID],
+        .entity = f.field[EVENT_ENTITY],
+        .type = f.field[EVENT_TYPE],
+        .tenant = f.field[EVENT_TENANT],
+        .subject = f.field[EVENT_SUBJECT],
+        .codec = f.field[EVENT_CODEC],
+        .data = f.field[EVENT_DATA],
+        .meta = f.pairs,
+        .idempotency_key = f.field[EVENT_IDEMPOTENCY_KEY],
+        .seconds = (int64_t)rita__number(f.field[EVENT_SECONDS]),
+        .nanoseconds = (int32_t)rita__number(f.field[EVENT_NANOSECONDS]),
+        .sequence = rita__number(f.field[EVENT_SEQUENCE]),
+        .attempt = rita__number(f.field[EVENT_ATTEMPT]),
+        .redelivered = rita__number(f.field[EVENT_REDELIVERED]) != 0,
+        .redriven = rita__number(f.field[EVENT_REDRIVEN]) != 0,
+    };
+}
+
+rita_str rita_meta(const rita_event *ev, const char *key) {
+    for (size_t i = 0; i < ev->meta.len; i++) {
+        if (rita_eq(ev->meta.items[i].key, key)) return ev->meta.items[i].value;
+    }
+    return EMPTY;
+}
+
+EXPORT("handle") int32_t rita__handle(size_t event_size) {
+    rita_event ev = read_event(event_size);
+    rita_handler *handler = find(ev.type);
+    if (!handler) handler = fallback;
+    rita_error *err = handler ? handler(&ev) : rita_term("no handler for event type %s", ev.type.ptr);
+    if (prints()) fflush(stdout);
+
+    int32_t status = !err ? ACK : err->kind == RITA_UNPROCESSABLE ? TERM : NAK;
+    if (err) rita__explain(err->reason, status == NAK ? err->delay_ms : 0);
+    rita__release();
+    return status;
+}

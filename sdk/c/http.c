@@ -1,0 +1,60 @@
+// HTTP requests, and the rule from a response to a result.
+#include "rita_internal.h"
+
+rita_error *rita_fetch(const rita_request *request, rita_response *response) {
+    rita__put_text(HTTP_METHOD, request->method);
+    rita__put_text(HTTP_URL, request->url);
+    rita__put_pairs(HTTP_HEADER, request->headers);
+    rita__put_text(HTTP_BODY, request->body); // last, so that the frame does not double after it
+    rita_str reply;
+    rita_error *err = rita__call(rita__host_http, &reply);
+    frame f;
+    rita__parse(reply, HTTP_HEADER, &f);
+    *response = (rita_response){(int)rita__number(f.field[HTTP_STATUS]), f.pairs, f.field[HTTP_BODY]};
+    return err;
+}
+
+static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+static bool is_named(rita_pair header, rita_str name) {
+    if (header.key.len != name.len) return false;
+    for (size_t i = 0; i < name.len; i++) {
+        if (lower(header.key.ptr[i]) != lower(name.ptr[i])) return false;
+    }
+    return true;
+}
+
+rita_pairs rita_header_values(const rita_response *response, const char *name) {
+    rita_pairs all = response->headers;
+    rita_str wanted = rita_s(name);
+    size_t count = 0;
+    for (size_t i = 0; i < all.len; i++) count += is_named(all.items[i], wanted);
+    rita_pair *found = rita_alloc(count * sizeof *found);
+    for (size_t i = 0, next = 0; i < all.len; i++) {
+        if (is_named(all.items[i], wanted)) found[next++] = all.items[i];
+    }
+    return (rita_pairs){found, count};
+}
+
+rita_str rita_header(const rita_response *response, const char *name) {
+    rita_pairs found = rita_header_values(response, name);
+    return found.len > 0 ? found.items[0].value : EMPTY;
+}
+
+static bool blames_request(int status) {
+    switch (status) {
+    case 401: case 403: case 407: case 408: case 409: case 425: case 429:
+        return false;
+    default:
+        return status / 100 == 4;
+    }
+}
+
+rita_error *rita_response_error(const rita_response *response) {
+    if (response->status / 100 == 2) return NULL;
+    rita_str reason = rita_format("the server answered with HTTP status %d", response->status);
+    if (blames_request(response->status)) return rita__error(RITA_UNPROCESSABLE, reason);
+    rita_error *err = rita__error(RITA_RETRY, reason);
+    err->delay_ms = rita__retry_after_ms(rita_header(response, "Retry-After"), rita_header(response, "Date"));
+    return err;
+}

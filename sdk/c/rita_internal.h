@@ -1,0 +1,105 @@
+// What the SDK's own files share. Handlers include only rita.h.
+#ifndef RITA_INTERNAL_H
+#define RITA_INTERNAL_H
+
+#include <stdarg.h>
+
+#include "rita.h"
+
+#define EMPTY ((rita_str){"", 0})
+
+// The linker drops the imports that a handler cannot reach.
+#ifdef __wasm__
+#define IMPORT(name) __attribute__((import_module("rita_v1"), import_name(name)))
+#define EXPORT(name) __attribute__((export_name(name)))
+#else
+#define IMPORT(name)
+#define EXPORT(name)
+#endif
+
+typedef int32_t host_import(const void *frame, size_t size);
+
+IMPORT("read") size_t rita__host_read(void *buffer, size_t capacity);
+IMPORT("ready") void rita__host_ready(size_t handlers);
+IMPORT("log") host_import rita__host_log;
+IMPORT("explain") host_import rita__host_explain;
+IMPORT("config") host_import rita__host_config;
+IMPORT("secret") host_import rita__host_secret;
+IMPORT("http") host_import rita__host_http;
+IMPORT("state_get") host_import rita__host_state_get;
+IMPORT("state_put") host_import rita__host_state_put;
+IMPORT("state_delete") host_import rita__host_state_delete;
+IMPORT("emit") host_import rita__host_emit;
+
+// The tags of each kind of frame.
+enum {
+    EVENT_ID = 1, EVENT_ENTITY, EVENT_TYPE, EVENT_TENANT, EVENT_SUBJECT, EVENT_CODEC,
+    EVENT_SECONDS, EVENT_NANOSECONDS, EVENT_DATA, EVENT_META, EVENT_SEQUENCE,
+    EVENT_ATTEMPT, EVENT_REDELIVERED, EVENT_IDEMPOTENCY_KEY, EVENT_REDRIVEN,
+};
+enum { LOG_LEVEL = 1, LOG_MESSAGE, LOG_ATTRIBUTE };
+enum { EXPLAIN_REASON = 1, EXPLAIN_DELAY };
+enum { HTTP_METHOD = 1, HTTP_URL, HTTP_HEADER, HTTP_BODY, HTTP_STATUS };
+enum { ENTRY_KEY = 1, ENTRY_VALUE, ENTRY_REVISION, ENTRY_TTL, ENTRY_CONDITIONAL };
+
+// memory.c
+
+// Gives size bytes that are not zeroed, and a terminator after them.
+char *rita__buffer(size_t size);
+rita_str rita__copy(rita_str s);
+// Frees all that was given out since the last rita__keep.
+void rita__release(void);
+void rita__keep(void);
+rita_str rita__vformat(const char *format, va_list args);
+
+// result.c
+
+rita_error *rita__error(rita_error_kind kind, rita_str reason);
+// Tells the host the reason, without allocating.
+void rita__explain(rita_str reason, int64_t delay_ms);
+
+// frame.c
+
+// These add to the one request under construction, which rita__call sends.
+void rita__put_text(uint8_t tag, rita_str text);
+void rita__put_number(uint8_t tag, uint64_t number);
+void rita__put_pairs(uint8_t tag, rita_pairs pairs);
+// reply may be NULL.
+rita_error *rita__call(host_import *import, rita_str *reply);
+rita_str rita__pending(size_t size);
+
+// A frame that was read: the last value of each tag, and all pairs of one tag.
+enum { KNOWN_TAGS = 16 };
+typedef struct {
+    rita_str field[KNOWN_TAGS];
+    rita_pairs pairs;
+} frame;
+
+// Takes a buffer from rita__pending, and overwrites its tags with terminators.
+// pair_tag is 0 for a frame without pairs.
+void rita__parse(rita_str buffer, uint8_t pair_tag, frame *parsed);
+uint64_t rita__number(rita_str field);
+
+// json_scan.c
+
+// Gives NULL and the value without the space around it, or else what it expected at *offset.
+const char *rita__json_check(rita_str text, rita_str *value, size_t *offset);
+const char *rita__json_skip_space(const char *at, const char *end);
+// Passes one value of a checked document.
+const char *rita__json_skip_value(const char *at, const char *end);
+
+// json_text.c
+
+// Gives the text of a checked string.
+rita_str rita__json_unquote(rita_str quoted);
+// Gives the UTF-16 code unit of a \u escape, or -1 if none starts here.
+int32_t rita__json_code_unit(const char *at, const char *end);
+// Gives what a backslash and this letter stand for, or 0.
+char rita__json_escape(char letter);
+
+// retry_after.c
+
+// Gives 0 for a header that is missing, malformed or in the past.
+int64_t rita__retry_after_ms(rita_str retry_after, rita_str date);
+
+#endif
