@@ -1,0 +1,46 @@
+package toolchain
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+)
+
+// The flags are in the SDK's asconfig.json, which the project's extends, so that
+// asc gives the same module when it is run by hand.
+func init() {
+	register(&Language{
+		Name:    "assemblyscript",
+		Handler: "handler.ts",
+		markers: []string{"asconfig.json"},
+		check: func(_ context.Context, dir string) error {
+			_, err := findAsc(dir)
+			return err
+		},
+		compile: func(ctx context.Context, dir, module string) error {
+			asc, err := findAsc(dir)
+			if err != nil {
+				return err
+			}
+			_, err = run(ctx, dir, nil, asc, "--config", "asconfig.json", "--noColors", "--outFile", module)
+			return err
+		},
+	})
+}
+
+// findAsc prefers the project's own compiler. It does not use npx, which downloads
+// what it does not find.
+func findAsc(dir string) (string, error) {
+	if _, err := lookPath("node", "install Node.js 20 or later from https://nodejs.org, then run `npm install` in "+dir); err != nil {
+		return "", err
+	}
+	for _, program := range []string{filepath.Join(dir, "node_modules", ".bin", "asc"), "asc"} {
+		if path, err := exec.LookPath(program); err == nil {
+			return path, nil
+		}
+	}
+	return "", &MissingError{
+		Need: "asc, the AssemblyScript compiler, which is neither in the project's node_modules nor on the PATH",
+		Fix:  "run `npm install` in " + dir,
+	}
+}

@@ -1,0 +1,24 @@
+import { EventTag } from "./event";
+import { Failure } from "./failure";
+import { FrameWriter } from "./frame";
+import { call } from "./host";
+import * as imports from "./imports";
+
+/**
+ * Queues a follow-up event, which the reactor's allow_emit must match. It is
+ * published only if the handler returns null, before the Ack.
+ */
+export function emit(
+  entity: string,
+  eventType: string,
+  data: Uint8Array,
+  meta: Map<string, string> | null = null,
+  codec: string = "json",
+): Failure | null {
+  const frame = new FrameWriter().text(EventTag.Entity, entity).text(EventTag.Type, eventType).text(EventTag.Codec, codec);
+  if (meta) {
+    const keys = meta.keys();
+    for (let i = 0; i < keys.length; i++) frame.pair(EventTag.Meta, keys[i], meta.get(keys[i]));
+  }
+  return call(imports.emit, frame.bytes(EventTag.Data, data)).failure;
+}

@@ -1,0 +1,199 @@
+import { Failure, Kind } from "./failure";
+import { floatAt } from "./jsonfloat";
+import { Char, Scanner, byteAt, isDigit, skipSpace, skipValue, stringAt, stringIs } from "./jsonscan";
+import { decode } from "./utf8";
+
+/** The position of a value that is not there, or of a key that it does not have. */
+const NOWHERE = -1;
+
+/** The documents of this delivery that have failed. */
+const failed: Document[] = [];
+
+/** Gives a failure of this delivery that the handler never asked for, and forgets all. */
+export function takeUnseenFailure(): Failure | null {
+  let unseen: Failure | null = null;
+  while (failed.length > 0) {
+    const doc = failed.pop();
+    if (!doc.seen) unseen = doc.failure;
+  }
+  return unseen;
+}
+
+export function readEventData(data: Uint8Array, eventType: string, codec: string): Json {
+  const doc = new Document(data, eventType, Kind.Unprocessable);
+  if (codec != "" && codec != "json") doc.fail("its codec is " + codec + ", not json; pass data to a library for that codec");
+  return doc.root();
+}
+
+class Document {
+  failure: Failure | null = null;
+  seen: bool = false;
+
+  constructor(readonly data: Uint8Array, private name: string, private kind: Kind) {}
+
+  root(): Json {
+    const scanner = new Scanner(this.data);
+    const expected = scanner.check();
+    if (expected) this.expected(expected, scanner.pos, NOWHERE);
+    return new Json(this, skipSpace(this.data, 0), NOWHERE);
+  }
+
+  expected(what: string, pos: i32, keyPos: i32): void {
+    const key = keyPos == NOWHERE ? "" : ", after the key " + decode(this.data, keyPos, skipValue(this.data, keyPos));
+    this.fail("expected " + what + " at byte " + pos.toString() + key);
+  }
+
+  /** Keeps the first problem. */
+  fail(problem: string): void {
+    if (this.failure) return;
+    this.failure = new Failure(this.kind, "cannot decode " + this.name + ": " + problem);
+    failed.push(this);
+  }
+}
+
+/**
+ * One value of a JSON document. Null and a missing key read as zero or empty. So
+ * does everything after the document's first failure: read what you need, and
+ * check failure before you use it.
+ */
+export class Json {
+  /** Reads JSON that is not the event's, such as a response. Its failure is a Nak. */
+  static parse(data: Uint8Array): Json {
+    return new Document(data, "JSON", Kind.Retry).root();
+  }
+
+  /** @internal */
+  constructor(private doc: Document, private pos: i32, private keyPos: i32) {}
+
+  /** Says that the document is malformed, or that a value was not of the type asked for. */
+  get failure(): Failure | null {
+    if (this.doc.failure) this.doc.seen = true;
+    return this.doc.failure;
+  }
+
+  /** Gives a member of an object: the last, if the key repeats. Case counts. */
+  get(key: string): Json {
+    const data = this.doc.data;
+    const found = new Json(this.doc, NOWHERE, NOWHERE);
+    let at = this.enter(Char.OpenObject, "an object");
+    while (at != NOWHERE) {
+      const value = afterKey(data, at);
+      if (stringIs(data, at, key)) {
+        found.pos = value;
+        found.keyPos = at;
+      }
+      at = nextMember(data, value);
+    }
+    return found;
+  }
+
+  /** Walks over an object. */
+  members(): JsonCursor {
+    return new JsonCursor(this.doc, this.enter(Char.OpenObject, "an object"), true, NOWHERE);
+  }
+
+  /** Walks over an array. */
+  items(): JsonCursor {
+    return new JsonCursor(this.doc, this.enter(Char.OpenArray, "an array"), false, this.keyPos);
+  }
+
+  exists(): bool {
+    return this.first() != 0;
+  }
+
+  /** Is false for a missing key. */
+  isNull(): bool {
+    return this.first() == Char.N;
+  }
+
+  text(): string {
+    return this.holds(this.first() == Char.Quote, "a string") ? stringAt(this.doc.data, this.pos) : "";
+  }
+
+  bool(): bool {
+    const c = this.first();
+    return this.holds(c == Char.T || c == Char.F, "true or false") && c == Char.T;
+  }
+
+  /** Reads a whole number, written with no fraction or exponent. */
+  int(): i64 {
+    const data = this.doc.data;
+    const negative = this.first() == Char.Minus;
+    if (!this.holds(negative || isDigit(this.first()), "a number")) return 0;
+    const start = this.pos + (negative ? 1 : 0);
+    let end = start;
+    let size: u64 = 0;
+    while (isDigit(byteAt(data, end))) size = size * 10 + <u64>(byteAt(data, end++) - Char.Zero);
+    // Nineteen digits cannot wrap a u64.
+    const fits = end - start <= 19 && size <= <u64>i64.MAX_VALUE + (negative ? 1 : 0);
+    if (!this.holds(fits && end == skipValue(data, this.pos), "a whole number within 64 bits")) return 0;
+    return negative ? -(<i64>size) : <i64>size;
+  }
+
+  /** Reads any number. */
+  float(): f64 {
+    if (!this.holds(this.first() == Char.Minus || isDigit(this.first()), "a number")) return 0;
+    const value = floatAt(this.doc.data, this.pos);
+    return this.holds(isFinite(value), "a number within the range of f64") ? value : 0;
+  }
+
+  /** Gives the JSON text of a value of any type, or "" for a missing key. */
+  raw(): string {
+    return this.exists() ? decode(this.doc.data, this.pos, skipValue(this.doc.data, this.pos)) : "";
+  }
+
+  /** Gives the value's first byte, or 0 if there is none to read. */
+  private first(): i32 {
+    return this.doc.failure ? 0 : byteAt(this.doc.data, this.pos);
+  }
+
+  /** Says whether there is a value to read, and fails the document if it is not right. */
+  private holds(right: bool, what: string): bool {
+    if (!this.exists() || this.isNull()) return false;
+    if (!right) this.doc.expected(what, this.pos, this.keyPos);
+    return right;
+  }
+
+  /** Gives the position of the first member. */
+  private enter(opener: i32, what: string): i32 {
+    if (!this.holds(this.first() == opener, what)) return NOWHERE;
+    const at = skipSpace(this.doc.data, this.pos + 1);
+    const c = byteAt(this.doc.data, at);
+    return c == Char.CloseObject || c == Char.CloseArray ? NOWHERE : at;
+  }
+}
+
+/** Stands at one member of an object or array at a time, from the first call of next. */
+export class JsonCursor {
+  private pos: i32 = NOWHERE;
+
+  /** @internal */
+  constructor(private doc: Document, private coming: i32, private keyed: bool, private keyPos: i32) {}
+
+  next(): bool {
+    if (this.coming == NOWHERE || this.doc.failure) return false;
+    if (this.keyed) this.keyPos = this.coming;
+    this.pos = this.keyed ? afterKey(this.doc.data, this.coming) : this.coming;
+    this.coming = nextMember(this.doc.data, this.pos);
+    return true;
+  }
+
+  /** Is "" in an array. */
+  get key(): string {
+    return this.keyed && this.pos != NOWHERE ? stringAt(this.doc.data, this.keyPos) : "";
+  }
+
+  get value(): Json {
+    return new Json(this.doc, this.pos, this.keyPos);
+  }
+}
+
+function afterKey(data: Uint8Array, keyPos: i32): i32 {
+  const colon = skipSpace(data, skipValue(data, keyPos));
+  return skipSpace(data, colon + 1);
+}
+
+function nextMember(data: Uint8Array, valuePos: i32): i32 {
+  const after = skipSpace(data, skipValue(data, valuePos));
+  return byteAt(data, after) == Char.Comma ? skipSpace(data, after + 1) : NOWHERE;
+}

@@ -1,0 +1,157 @@
+// The conformance guest in AssemblyScript: a port of ../main.go.
+
+import {
+  Event, Failure, Kind, Request, Result, attr, config, emit, fetch, log, nak, on, onOther, secret, state, term,
+  toBytes, toJson, toText,
+} from "./rita-sdk";
+
+on("ack", () => null);
+on("nak", () => nak("try again"));
+on("term", () => term("bad order"));
+on("later", () => nak("busy", 1500));
+on("panic", () => {
+  throw new Error("boom");
+});
+on("fields", fields);
+on("logs", logs);
+on("order", order);
+on("config", (ev) => run(ev, readConfig));
+on("secret", (ev) => run(ev, readSecret));
+on("fetch", (ev) => run(ev, send));
+on("state", (ev) => run(ev, useState));
+on("emit", (ev) => run(ev, emitTwo));
+onOther((ev) => {
+  log.info("fallback", [attr("type", ev.type)]);
+  return null;
+});
+
+/** Shows the event, and emits its codec, data and metadata again. */
+function fields(ev: Event): Failure | null {
+  log.info("fields", [
+    attr("id", ev.id), attr("entity", ev.entity), attr("type", ev.type), attr("tenant", ev.tenant),
+    attr("subject", ev.subject), attr("codec", ev.codec), attr("key", ev.idempotencyKey),
+    attr("seconds", ev.seconds), attr("nanos", ev.nanos), attr("sequence", ev.sequence), attr("attempt", ev.attempt),
+    attr("redelivered", ev.redelivered), attr("redriven", ev.redriven),
+    attr("source", ev.meta.has("source") ? ev.meta.get("source") : ""), attr("bytes", ev.data.length),
+  ]);
+  return emit(ev.entity, "seen", ev.data, ev.meta, ev.codec);
+}
+
+function logs(ev: Event): Failure | null {
+  log.debug("quiet");
+  log.info("grüße", [attr("to", "Zoë")]);
+  log.warn("low", [attr("stock", -3)]);
+  log.error("empty", [attr("note", "")]);
+  return null;
+}
+
+/** Reads every kind of JSON value, and writes the email as JSON again. */
+function order(ev: Event): Failure | null {
+  const data = ev.json();
+  const email = data.get("email").text();
+  let cents: i64 = 0;
+  for (const items = data.get("cents").items(); items.next(); ) cents += items.value.int();
+  const attrs = [
+    attr("id", data.get("id").int()), attr("cents", cents), attr("grams", <i64>(data.get("kilos").float() * 1000)),
+    attr("gift", data.get("gift").bool()), attr("no_note", data.get("note").isNull()), attr("extra", data.get("extra").raw()),
+  ];
+  if (data.failure) return data.failure;
+  log.info("order", attrs);
+  return emit(ev.entity, "seen", toBytes(toJson(email)));
+}
+
+/** The data of an event that asks for a side effect. */
+class Task {
+  op: string = "";
+  key: string = "";
+  value: string = "";
+  ttlMs: i64 = 0;
+}
+
+/** Runs the event's task, and logs the kind of a failed call. */
+function run(ev: Event, effect: (ev: Event, task: Task) => Failure | null): Failure | null {
+  const data = ev.json();
+  const task: Task = {
+    op: data.get("op").text(),
+    key: data.get("key").text(),
+    value: data.get("value").text().repeat(max(<i32>data.get("times").int(), 1)),
+    ttlMs: data.get("ttl_ms").int(),
+  };
+  if (data.failure) return data.failure;
+  const failure = effect(ev, task);
+  if (failure && kindName(failure.kind) != "") log.warn("failed", [attr("kind", kindName(failure.kind))]);
+  return failure;
+}
+
+function kindName(kind: Kind): string {
+  switch (kind) {
+    case Kind.Invalid: return "invalid";
+    case Kind.Limit: return "limit";
+    case Kind.Denied: return "denied";
+    case Kind.NotFound: return "not_found";
+    case Kind.Conflict: return "conflict";
+    case Kind.Unavailable: return "unavailable";
+  }
+  return "";
+}
+
+function readConfig(ev: Event, task: Task): Failure | null {
+  const got = config(task.key);
+  // The event must be whole after a call has replaced the host's buffer.
+  if (!got.failure) log.info("config", [attr("value", got.value), attr("entity", ev.entity)]);
+  return got.failure;
+}
+
+function readSecret(ev: Event, task: Task): Failure | null {
+  const got = secret(task.key);
+  if (!got.failure) log.info("secret", [attr("value", toText(got.value)), attr("bytes", got.value.length)]);
+  return got.failure;
+}
+
+/** Sends the value to the URL in key, with the method in op. */
+function send(ev: Event, task: Task): Failure | null {
+  const request = new Request(task.op, task.key, toBytes(task.value));
+  request.headers.add("X-Tag", "a").add("X-Tag", "b");
+  const got = fetch(request);
+  if (got.failure) return got.failure;
+  const response = got.value;
+  log.info("response", [
+    attr("status", response.status), attr("first", response.headers.get("x-reply")),
+    attr("all", response.headers.values("X-REPLY").join("|")), attr("body", toText(response.body)),
+  ]);
+  return response.check();
+}
+
+/** The ops "swap" and "stale" write at the revision that they read, and at the next. */
+function useState(ev: Event, task: Task): Failure | null {
+  const value = toBytes(task.value);
+  if (task.op == "put") return showWrite(value, 0, state.put(task.key, value, task.ttlMs));
+  if (task.op == "create") return showWrite(value, 0, state.create(task.key, value, task.ttlMs));
+  if (task.op == "delete") {
+    const failure = state.remove(task.key);
+    return failure ? failure : showState(value, false);
+  }
+  const got = state.get(task.key);
+  if (got.failure) return got.failure;
+  if (task.op == "get") return showState(got.value.value, got.value.revision > 0);
+  const before = got.value.revision + (task.op == "stale" ? 1 : 0);
+  return showWrite(value, before, state.compareAndSet(task.key, before, value, task.ttlMs));
+}
+
+function showWrite(value: Uint8Array, before: u64, after: Result<u64>): Failure | null {
+  return after.failure ? after.failure : showState(value, after.value > before);
+}
+
+function showState(value: Uint8Array, newer: bool): Failure | null {
+  log.info("state", [attr("value", toText(value)), attr("newer", newer)]);
+  return null;
+}
+
+/** Emits two events of the type in key, and then fails if op is "fail". */
+function emitTwo(ev: Event, task: Task): Failure | null {
+  for (let n = 1; n <= 2; n++) {
+    const failure = emit(ev.entity, task.key, toBytes(toJson(n)));
+    if (failure) return failure;
+  }
+  return task.op == "fail" ? nak("changed its mind") : null;
+}
