@@ -3,11 +3,10 @@
 package main
 
 import (
-	"testing"
-
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 // orders connects to the host's embedded server, and gives the store's stream.
@@ -39,28 +38,5 @@ func (s *site) expectStored(stream jetstream.Stream, want uint64) {
 	}
 }
 
-// outsideServer starts a server on loopback, on the system's choice of port
-// unless opts has one.
-func outsideServer(t *testing.T, opts *server.Options) *server.Server {
-	t.Helper()
-	opts.Host, opts.NoSigs, opts.NoLog = "127.0.0.1", true, true
-	if opts.Port == 0 {
-		opts.Port = server.RANDOM_PORT
-	}
-	if opts.StoreDir == "" {
-		opts.StoreDir = t.TempDir()
-	}
-	srv, err := server.NewServer(opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	srv.Start()
-	t.Cleanup(func() {
-		srv.Shutdown()
-		srv.WaitForShutdown()
-	})
-	if !srv.ReadyForConnections(patience) {
-		t.Fatal("the server did not start")
-	}
-	return srv
-}
+// outsideServer starts a server that the host does not embed.
+var outsideServer = testnats.Run

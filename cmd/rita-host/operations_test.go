@@ -4,10 +4,8 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 const operations = "docs/operations.md"
@@ -41,7 +40,7 @@ filters = ["*.*.count"]
 
 const embeddedShop = "[nats]\nlisten = '127.0.0.1:0'\n" + shop
 
-var replicatedShop = strings.Replace(shop, "[defaults]", "replicas = 3\n[defaults]", 1)
+var replicatedShop = replicated(shop)
 
 func (s *site) stockShop() {
 	wasm, err := gobuild.Build(s.Context(), "testdata/effects")
@@ -84,27 +83,9 @@ func TestBackupOfTheDataDirectory(t *testing.T) {
 // threeServers starts a cluster with these lines in each server's file.
 func threeServers(s *site, conf string) (url string) {
 	s.write("nats.conf", conf)
-	var routes, urls []string
-	var held []net.Listener
-	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		s.must(err)
-		held, routes = append(held, listener), append(routes, "nats://"+listener.Addr().String())
-	}
-	var servers []*server.Server
-	for i, listener := range held {
-		opts, err := server.ProcessConfigFile(s.path("nats.conf"))
-		s.must(err)
-		opts.ServerName, opts.JetStream, opts.Routes = fmt.Sprint("n", i), true, server.RoutesFromStr(strings.Join(routes, ","))
-		opts.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port}
-		s.must(listener.Close())
-		servers = append(servers, outsideServer(s.T, opts))
-		urls = append(urls, servers[i].ClientURL())
-	}
-	s.eventually("the cluster", func() bool {
-		return slices.ContainsFunc(servers, func(srv *server.Server) bool { return len(srv.JetStreamClusterPeers()) == 3 })
-	})
-	return strings.Join(urls, ",")
+	opts, err := server.ProcessConfigFile(s.path("nats.conf"))
+	s.must(err)
+	return testnats.RunCluster(s.T, opts).URL()
 }
 
 func TestFromEmbeddedToACluster(t *testing.T) {
@@ -205,8 +186,9 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	p.stop()
 	p.expectCount(0, "", "error", "Violation")
 
-	for role, subject := range map[string]string{
-		"publisher": "$JS.API.CONSUMER.MSG.NEXT.ES_orders.mail", "deployer": "$ES.orders.order.1.count", "host": "$KV.rita-host_deployments.x",
+	for subject, role := range map[string]string{
+		"$JS.API.CONSUMER.MSG.NEXT.ES_orders.mail": "publisher", "$ES.orders.order.1.count": "deployer",
+		"$KV.rita-host_deployments.x": "host", "$JS.API.STREAM.PURGE.OBJ_rita-host_modules": "host",
 	} {
 		conn, err := nats.Connect(url, nats.UserInfo(role, secret), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		s.must(err)

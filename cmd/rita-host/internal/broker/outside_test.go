@@ -14,23 +14,14 @@ import (
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 // lateServers gives the URLs of n ports that drop the first connections, and then
 // lead to a server.
 func lateServers(t *testing.T, n int) config.NATS {
 	t.Helper()
-	srv, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	srv.Start()
-	t.Cleanup(srv.Shutdown)
-	if !srv.ReadyForConnections(time.Minute) {
-		t.Fatal("the server did not start")
-	}
+	srv := testnats.Run(t, &server.Options{JetStream: true})
 	const dropped = 6
 	var seen atomic.Int32
 	var urls []string

@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 func (r rig) expectMirrored(m *Mirror, want Record) {
@@ -70,7 +71,7 @@ func TestHostAndDeployerNeedOnlyTheirSubjects(t *testing.T) {
 	writing = append(append(writing, reading...), "$JS.API.STREAM.PURGE.OBJ_rita-host_modules", "$JS.API.STREAM.INFO.ES_orders",
 		"$KV.rita-host_deployments.*", "$O.rita-host_modules.>", "$RITA_HOST.deploy.ask")
 	allow := func(subjects ...string) *server.SubjectPermission { return &server.SubjectPermission{Allow: subjects} }
-	srv := runServer(t, &server.Options{Users: []*server.User{
+	srv := testnats.Run(t, &server.Options{JetStream: true, Users: []*server.User{
 		{Username: "admin"},
 		{Username: "deployer", Permissions: &server.Permissions{Publish: allow(writing...), Subscribe: allow("_INBOX.>")}},
 		{Username: "host", Permissions: &server.Permissions{
@@ -109,31 +110,10 @@ func TestHostAndDeployerNeedOnlyTheirSubjects(t *testing.T) {
 	host.expectStored("two")
 }
 
-func runCluster(t *testing.T) (cluster []*server.Server) {
-	// Each server must know the routes before any runs, so their ports are held until then.
-	var held []net.Listener
-	routes := ""
-	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		held, routes = append(held, listener), routes+",nats://"+listener.Addr().String()
-	}
-	for i, listener := range held {
-		listener.Close()
-		cluster = append(cluster, runServer(t, &server.Options{
-			ServerName: fmt.Sprint("n", i), Routes: server.RoutesFromStr(routes[1:]),
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port},
-		}))
-	}
-	return cluster
-}
-
 func TestBucketsGetTheMostReplicasOfAnyStoreAndOutliveANode(t *testing.T) {
 	t.Parallel()
-	cluster := runCluster(t)
-	r := connect(t, cluster[0], nats.ReconnectWait(50*time.Millisecond), nats.MaxReconnects(-1))
+	cluster := testnats.RunCluster(t, &server.Options{})
+	r := connect(t, cluster[0].Server, nats.ReconnectWait(50*time.Millisecond), nats.MaxReconnects(-1))
 	pay := Reactor{"ES_payments", "pay"}
 	r.eventually("the cluster", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -7,6 +7,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 var mail, audit = Reactor{"ES_orders", "mail"}, Reactor{"ES_orders", "audit"}
@@ -14,25 +16,6 @@ var mail, audit = Reactor{"ES_orders", "mail"}, Reactor{"ES_orders", "audit"}
 type rig struct {
 	*testing.T
 	*Registry
-}
-
-func runServer(t *testing.T, opts *server.Options) *server.Server {
-	t.Helper()
-	opts.Host, opts.Port, opts.NoSigs, opts.NoLog = "127.0.0.1", server.RANDOM_PORT, true, true
-	opts.JetStream, opts.StoreDir = true, t.TempDir()
-	srv, err := server.NewServer(opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	srv.Start()
-	t.Cleanup(func() {
-		srv.Shutdown()
-		srv.WaitForShutdown()
-	})
-	if !srv.ReadyForConnections(time.Minute) {
-		t.Fatal("the server did not start")
-	}
-	return srv
 }
 
 func connect(t *testing.T, srv *server.Server, opts ...nats.Option) rig {
@@ -50,7 +33,7 @@ func connect(t *testing.T, srv *server.Server, opts ...nats.Option) rig {
 // newRig makes the test parallel.
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	r := connect(t, runServer(t, &server.Options{}))
+	r := connect(t, testnats.Run(t, &server.Options{JetStream: true}))
 	r.must(r.createStore(mail.Stream, 1))
 	return r
 }

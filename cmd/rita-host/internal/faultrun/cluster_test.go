@@ -9,14 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	mathrand "math/rand/v2"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
 )
 
 const (
@@ -26,20 +26,16 @@ const (
 	lookTimeout = time.Second
 )
 
-// clusterConfigs gives each node its cluster block. A route's port must stay over a
-// restart, so it lies below those that the system hands out.
+// clusterConfigs gives each node its cluster block. A route's port stays over a restart.
 func clusterConfigs() (configs []string, _ error) {
-	const lowest, span, mostTries = 20000, 12000, 100
+	ports, err := testnats.QuietPorts(clusterSize)
+	if err != nil {
+		return nil, err
+	}
 	var addresses, routes []string
-	for try := 0; len(addresses) < clusterSize; try++ {
-		address := fmt.Sprint("127.0.0.1:", lowest+mathrand.IntN(span))
-		listener, err := net.Listen("tcp", address)
-		if err == nil {
-			defer listener.Close()
-			addresses, routes = append(addresses, address), append(routes, `"nats://`+address+`"`)
-		} else if try > mostTries {
-			return nil, err
-		}
+	for _, port := range ports {
+		address := fmt.Sprint("127.0.0.1:", port)
+		addresses, routes = append(addresses, address), append(routes, `"nats://`+address+`"`)
 	}
 	name := rand.Text()
 	for _, address := range addresses {
