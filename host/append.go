@@ -25,6 +25,7 @@ const (
 	appendWindow = 256
 	// appendTimeout is the longest wait for one event's confirmation.
 	appendTimeout = 10 * time.Second
+	closedPoll    = 250 * time.Millisecond
 )
 
 // AppendResult counts the events that the server confirmed.
@@ -157,20 +158,28 @@ func (s *Store) publish(ctx context.Context, msgs []*nats.Msg, events []*Event, 
 			futures = append(futures, future)
 		}
 	}
-	timeout := time.NewTimer(appendTimeout)
-	defer timeout.Stop()
-	for i, future := range futures {
+	// The client does not fail what is on its way when the connection is closed.
+	look := time.NewTicker(closedPoll)
+	defer look.Stop()
+	for i, looks := 0, 0; i < len(futures); {
 		select {
-		case ack := <-future.Ok():
+		case ack := <-futures[i].Ok():
 			failure = cmp.Or(failure, s.book(ctx, events[i], ack, result))
-		case err := <-future.Err():
+			i, looks = i+1, 0
+		case err := <-futures[i].Err():
 			failure = cmp.Or(failure, err)
-		case <-timeout.C:
-			return fmt.Errorf("the server confirmed nothing for %v; check that it is up, and that this user may publish to %s", appendTimeout, s.layout.Subjects())
+			i, looks = i+1, 0
+		case <-look.C:
+			// The first look after a confirmation may come with others still unread.
+			if looks++; looks > 1 && s.js.Conn().IsClosed() {
+				return nats.ErrConnectionClosed
+			}
+			if time.Duration(looks)*closedPoll > appendTimeout {
+				return fmt.Errorf("the server confirmed nothing for %v; check that it is up, and that this user may publish to %s", appendTimeout, s.layout.Subjects())
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		timeout.Reset(appendTimeout)
 	}
 	return failure
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -75,12 +76,19 @@ func (o *operator) connected(cmd *cobra.Command, do func(context.Context) error)
 	if err != nil {
 		return err
 	}
-	nats, err := broker.Visit(ctx, file.NATS, o.log)
+	link, err := broker.Visit(ctx, file.NATS, o.log)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, nats.Close()) }()
-	o.site = &operate.Site{File: file, StoreName: o.store, Open: nats.OpenStore, Deploys: deploy.NewRegistry(nats.JetStream()), Log: o.log}
+	defer func() {
+		// A command that has done its work stays a success if only its tidying up is denied.
+		if closing := link.Close(); err == nil && errors.Is(closing, nats.ErrPermissionViolation) {
+			o.log.Warn("a permission is missing", "error", closing)
+		} else {
+			err = errors.Join(err, closing)
+		}
+	}()
+	o.site = &operate.Site{File: file, StoreName: o.store, Open: link.OpenStore, Deploys: deploy.NewRegistry(link.JetStream()), Log: o.log}
 	err = do(ctx)
 	if write, ok := errors.AsType[*os.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 		return nil

@@ -1,8 +1,12 @@
 package pull
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 var (
@@ -112,4 +116,17 @@ func (s *Source) send(subject string, body []byte) {
 		r, _ := parseReceipt(subject)
 		s.Logger.Warn("cannot answer; the event will come again", "seq", r.sequence, "error", err)
 	}
+}
+
+// denied says that the server has refused the latest answer for want of a permission.
+// Nothing else would tell: answers get no reply, and their events just come again.
+func (s *Source) denied() error {
+	refusal := s.conn.LastError()
+	if s.lastAnswered == "" || !errors.Is(refusal, nats.ErrPermissionViolation) {
+		return nil
+	}
+	if text := refusal.Error(); !strings.Contains(text, s.lastAnswered) && !strings.Contains(text, shortened(s.lastAnswered)) {
+		return nil
+	}
+	return errors.New("the server refuses this user's answers, so events come again without end; permit it to publish to $JS.ACK.>")
 }

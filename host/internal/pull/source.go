@@ -151,7 +151,7 @@ func (s *Source) Done() <-chan struct{} { return s.done }
 func (s *Source) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(s.doubt.fatal, ConnectionErr(s.conn), s.doubt.trouble)
+	return cmp.Or(s.doubt.fatal, ConnectionErr(s.conn), s.doubt.trouble, s.denied())
 }
 
 // ConnectionErr says why a connection is of no use now, if it is not.

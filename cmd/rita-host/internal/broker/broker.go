@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/embedded"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -37,6 +39,7 @@ type Broker struct {
 	clustered bool
 	// serving is true for a host, which waits for a cluster without limit.
 	serving bool
+	denial  atomic.Pointer[error]
 }
 
 // Serve connects a host, and waits for a cluster until ctx ends. An embedded server
@@ -104,7 +107,7 @@ func startEmbedded(ctx context.Context, cfg config.NATS, log *slog.Logger) (*Bro
 func connectInProcess(server *embedded.Server, login embedded.Login, log *slog.Logger) (*Broker, error) {
 	b := &Broker{server: server, log: log}
 	var err error
-	if b.conn, err = host.Connect("nats://in-process", append(reporting(log), nats.InProcessServer(server),
+	if b.conn, err = host.Connect("nats://in-process", append(b.reporting(), nats.InProcessServer(server),
 		nats.Token(login.Token), nats.UserInfo(login.User, login.Password))...); err == nil {
 		b.js, err = jetstream.New(b.conn)
 	}
@@ -115,19 +118,17 @@ func connectInProcess(server *embedded.Server, login embedded.Login, log *slog.L
 }
 
 // reporting names the connection and logs what befalls it.
-func reporting(log *slog.Logger) []nats.Option {
+func (b *Broker) reporting() []nats.Option {
 	return []nats.Option{
 		nats.Name("rita-host"),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			log.Warn("lost the connection to NATS; reconnecting", "error", err)
+			b.log.Warn("lost the connection to NATS; reconnecting", "error", err)
 		}),
 		nats.ReconnectHandler(func(conn *nats.Conn) {
-			log.Info("reconnected to NATS", "url", config.Servers(conn.ConnectedUrl()).String())
+			b.log.Info("reconnected to NATS", "url", config.Servers(conn.ConnectedUrl()).String())
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			log.Warn("NATS reported an error", "error", err)
-		}),
+		nats.ErrorHandler(b.noteError),
 	}
 }
 
@@ -135,7 +136,7 @@ func reporting(log *slog.Logger) []nats.Option {
 // ctx ends for a store that has no leader.
 func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store, error) {
 	opened, err := b.openStore(ctx, store)
-	for b.serving && b.clustered && isUnanswered(err) && ctx.Err() == nil {
+	for b.serving && b.clustered && retry.Passes(err) && ctx.Err() == nil {
 		b.log.Warn("waiting for the store", "store", store.Name, "error", err)
 		opened, err = b.openStore(ctx, store)
 	}
@@ -151,7 +152,7 @@ func (b *Broker) OpenStore(ctx context.Context, store config.Store) (*host.Store
 func (b *Broker) openStore(ctx context.Context, store config.Store) (*host.Store, error) {
 	limit := requestTimeout
 	if b.clustered {
-		limit = electionWait
+		limit = retry.Limit
 		// The library tells a cluster by the server that it is connected to.
 		if err := b.awaitJetStream(ctx); err != nil {
 			return nil, err
@@ -170,7 +171,8 @@ func (b *Broker) JetStream() jetstream.JetStream { return b.js }
 // MaxPayload is the server's limit, in bytes, on a message with its headers.
 func (b *Broker) MaxPayload() int64 { return b.conn.MaxPayload() }
 
-// Close sends what is buffered, disconnects, and stops the embedded server.
+// Close sends what is buffered, disconnects, and stops the embedded server. It gives
+// a [nats.ErrPermissionViolation] if that has ended a command's connection.
 func (b *Broker) Close() error {
 	if b.conn != nil {
 		if b.conn.IsConnected() {
@@ -181,5 +183,5 @@ func (b *Broker) Close() error {
 	if b.server != nil {
 		return b.server.Close()
 	}
-	return nil
+	return b.denied()
 }

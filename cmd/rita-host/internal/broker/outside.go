@@ -24,8 +24,8 @@ func connectOutside(ctx context.Context, cfg config.NATS, log *slog.Logger, serv
 	if err != nil {
 		return nil, fmt.Errorf("[nats]: %w", err)
 	}
-	opts = slices.Concat(opts, []nats.Option{nats.RetryOnFailedConnect(false), nats.IgnoreAuthErrorAbort()}, reporting(log))
 	b := &Broker{log: log, serving: serving}
+	opts = slices.Concat(opts, []nats.Option{nats.RetryOnFailedConnect(false), nats.IgnoreAuthErrorAbort()}, b.reporting())
 	patient := serving && strings.Contains(string(cfg.Servers), ",")
 	for w := newWait(log, "a NATS server"); ; {
 		if b.conn, err = host.Connect(string(cfg.Servers), opts...); err == nil {
@@ -50,7 +50,9 @@ func connectOutside(ctx context.Context, cfg config.NATS, log *slog.Logger, serv
 		err = b.awaitJetStream(ctx)
 	}
 	if err != nil {
-		b.conn.Close()
+		if denial := b.Close(); denial != nil {
+			return nil, denial
+		}
 		fix := "enable it on the server and for this account, and check domain in [nats]"
 		if b.clustered {
 			fix = "check that most nodes of the cluster are up, " + fix

@@ -6,21 +6,15 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
 )
 
 const (
-	// electionWait outlasts two elections, which take up to 9 seconds each.
-	electionWait = 20 * time.Second
-	// A cluster with no leader drops requests, so the first try is short. Each is
-	// longer than the last, for a server that is only slow.
-	firstTry   = time.Second
 	retryPause = 250 * time.Millisecond
 	// remindEvery is how often a wait is logged.
 	remindEvery = 30 * time.Second
-
-	codeUnavailable jetstream.ErrorCode = 10008
 )
 
 // wait paces the tries at something, and says now and then why it takes so long.
@@ -45,23 +39,20 @@ func (w *wait) pause(ctx context.Context, why error) error {
 	}
 }
 
-func isUnanswered(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders)
-}
-
 // awaitJetStream asks a single server once. On a cluster it waits for a leader: a
-// host until ctx ends, and a command for electionWait.
+// host until ctx ends, and a command for [retry.Limit].
 func (b *Broker) awaitJetStream(ctx context.Context) error {
 	if !b.clustered {
 		return b.probe(ctx, requestTimeout)
 	}
 	w, began := newWait(b.log, "the NATS cluster to have a leader; most of its nodes must be up, with JetStream"), time.Now()
-	for limit := firstTry; ; limit = min(limit+retryPause, requestTimeout/2) {
+	// A cluster with no leader drops requests, so the first try is short. Each is
+	// longer than the last, for a server that is only slow.
+	for limit := retry.Soon; ; limit = min(limit+retryPause, requestTimeout/2) {
 		err := b.probe(ctx, limit)
-		refusal, refused := errors.AsType[*jetstream.APIError](err)
 		// The client takes no responders for "not enabled", as on a node that is starting.
-		passes := isUnanswered(err) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || refused && refusal.ErrorCode == codeUnavailable
-		if !passes || !b.serving && time.Since(began) > electionWait {
+		passes := retry.Passes(err) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)
+		if !passes || !b.serving && time.Since(began) > retry.Limit {
 			return err
 		}
 		if err := w.pause(ctx, err); err != nil {

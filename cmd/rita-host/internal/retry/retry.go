@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// Limit bounds a request with all of its repeats.
-	Limit = 10 * time.Second
+	// Limit bounds a request with all of its repeats. It outlasts two elections,
+	// which take up to 9 seconds each.
+	Limit = 20 * time.Second
 	// Soon is the patience for a request that is cheap to repeat.
 	Soon = time.Second
 
