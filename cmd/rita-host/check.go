@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -43,7 +44,7 @@ func (a *app) check(ctx context.Context, out io.Writer, path string, asJSON bool
 		skipped = config.Problems{{Place: "[plugins]", Key: "dir", Message: err.Error()}}
 	}
 	reactors := slices.Concat(file.Reactors, autoloaded)
-	problems := slices.Concat(file.Problems, file.NATS.Unavailable(), file.Admin.Unavailable(), skipped, a.checkModules(ctx, reactors))
+	problems := slices.Concat(file.Problems, file.NATS.Unavailable(), file.Admin.Unavailable(), skipped, a.checkModules(ctx, file, reactors))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -71,17 +72,23 @@ func (a *app) check(ctx context.Context, out io.Writer, path string, asJSON bool
 	return nil
 }
 
-func (a *app) checkModules(ctx context.Context, reactors []config.Reactor) config.Problems {
+func (a *app) checkModules(ctx context.Context, file *config.File, reactors []config.Reactor) config.Problems {
 	cacheDir := a.cacheDir()
 	found := make([]config.Problems, len(reactors))
 	var checks errgroup.Group
 	checks.SetLimit(runtime.GOMAXPROCS(0))
 	for i, r := range reactors {
 		checks.Go(func() error {
-			found[i] = supervisor.Check(ctx, r, cacheDir, a.log)
+			found[i] = supervisor.Check(ctx, r, mayBeDeployed(file, r), cacheDir, a.log)
 			return nil
 		})
 	}
 	_ = checks.Wait() // The results are in found.
 	return slices.Concat(found...)
+}
+
+// mayBeDeployed says that a reactor on an outside server names no file of its own,
+// as is usual in a fleet. Only the server could tell, and check asks none.
+func mayBeDeployed(file *config.File, r config.Reactor) bool {
+	return file.NATS.Servers != "" && r.Source == "" && r.Module == filepath.Join(file.Plugins.Dir, r.Name()+".wasm")
 }

@@ -98,6 +98,43 @@ func TestDeployFailsWhenAHostFallsSilent(t *testing.T) {
 	flaky.await("module swapped", "new_digest", digest(f.guest("term")))
 }
 
+func TestDeployIsPendingWhileAHandlerFinishes(t *testing.T) {
+	f := newFleet(t)
+	line := f.wire()
+	host := f.host(`timeout = "10m"`)
+	host.write("plugins/mail.wasm", f.guest("sleep"))
+	p := host.start()
+	f.publish("order.1")
+	p.await("asleep")
+
+	// The timeout passes while the deployer waits for the server, which is no silence of the host's.
+	var asked atomic.Bool
+	var lost atomic.Int32
+	line.set(func(sent []byte) bool {
+		if bytes.Contains(sent, []byte(`"reactor":"mail","change"`)) && bytes.Contains(sent, []byte("deploy.ask")) {
+			asked.Store(true)
+		}
+		if at := bytes.Index(sent, []byte("INFO."+recordStream)); at >= 0 && asked.Load() && lost.Add(1) <= 2 {
+			copy(sent[at:], "LOST")
+		}
+		return true
+	})
+	f.write("host.toml", fleetFile(line.url))
+	result, stderr := f.rollOut(1, 1, "deploy", "mail", "term.wasm", "--timeout", "2s")
+	f.contains(stderr, "1 of 1 host did not finish within the --timeout of 2s", "stays in force")
+	expectEqual(f.site, "the result", p.resultOf(result).Result, deploy.Pending)
+	expectEqual(f.site, "what it runs", p.resultOf(result).Digest, digest(f.guest("sleep")))
+}
+
+func TestCheckPassesAReactorThatHasOnlyADeployedModule(t *testing.T) {
+	s := newSite(t, fleetFile("nats://127.0.0.1:1"))
+	s.contains(s.succeed("check"), "warning:", "only if a module is deployed", "is valid")
+	for _, config := range []string{fleetFile("nats://127.0.0.1:1", `module = "mial.wasm"`), base + declare("mail")} {
+		s.write("host.toml", config)
+		s.contains(s.fail("check"), "has 1 error")
+	}
+}
+
 func TestDeployFailsWhenTheOnlyHostIsFrozen(t *testing.T) {
 	f := newFleet(t)
 	p := f.host().start()

@@ -32,6 +32,9 @@ type RollCall struct {
 	replies  *nats.Subscription
 	began    time.Time
 	answers  map[string]heard
+	// listened is when the last listening ended. A wait for the server since then is
+	// no silence of a host's.
+	listened time.Time
 	// nobody says that the last question found no host connected.
 	nobody bool
 }
@@ -73,6 +76,7 @@ func (c *RollCall) ask(change string) error {
 func (c *RollCall) listen(ctx context.Context, limit time.Duration, enough func() bool) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	defer func() { c.listened = time.Now() }()
 	for {
 		if waiting, _, _ := c.replies.Pending(); waiting <= 0 && enough() {
 			return
@@ -137,7 +141,7 @@ func (c *RollCall) results(change string) (results []Result) {
 			result.Outcome = Running
 		case result.Change == change && !result.Retrying:
 			result.Outcome = Failed
-		case time.Since(h.at) > listenFor:
+		case c.listened.Sub(h.at) > listenFor:
 			result.Outcome = Silent
 		}
 		results = append(results, result)

@@ -15,7 +15,8 @@ import (
 
 // Check builds and loads a reactor's module as a start would, and says what is
 // wrong with it. It leaves the module's file alone, as a host may be running it.
-func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Logger) config.Problems {
+// With mayBeDeployed, a missing file is only a warning.
+func Check(ctx context.Context, r config.Reactor, mayBeDeployed bool, cacheDir string, log *slog.Logger) config.Problems {
 	log = log.With("reactor", r.Name())
 	wanted := recipe{origin: origin{path: r.Module}, sandbox: r.Sandbox}
 	var problems config.Problems
@@ -30,7 +31,9 @@ func Check(ctx context.Context, r config.Reactor, cacheDir string, log *slog.Log
 		key = "source"
 		wanted.wasm, err = gobuild.Build(ctx, r.Source)
 	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: deploy.MaxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
-		err = missingModule(r)
+		if err = missingModule(r); mayBeDeployed {
+			return append(problems, config.Problem{Warning: true, Place: r.Place(), Key: key, Message: "it runs only if a module is deployed: " + err.Error()})
+		}
 	}
 	if err == nil {
 		err = tryLoad(ctx, wanted, cacheDir, log)
