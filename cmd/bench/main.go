@@ -21,6 +21,7 @@ var suites = []struct {
 }{
 	{"calls", calls},
 	{"stream", endToEnd},
+	{"rust", rust},
 	{"http", effects},
 	{"order", ordered},
 	{"fleet", twoHosts},
