@@ -146,3 +146,23 @@ impl fmt::Debug for Meta<'_> {
         f.debug_map().entries(self.iter()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_tags_are_skipped_and_texts_repaired() {
+        let frame = Frame::new()
+            .bytes(200, b"\xff")
+            .bytes(ID, b"a\xff")
+            .bytes(META, b"\x02\0\0\0k\xffv")
+            .bytes(DATA, b"\xff")
+            .number(ATTEMPT, 3);
+        assert!(Event::parse(&frame.0).is_none());
+        let repaired = repair(&frame.0);
+        let ev = Event::parse(&repaired).unwrap();
+        assert_eq!((ev.id, ev.data, ev.attempt), ("a\u{fffd}", &b"\xff"[..], 3));
+        assert_eq!(ev.meta.get("k\u{fffd}"), Some("v"));
+    }
+}
