@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
@@ -88,6 +87,8 @@ func decode(content []byte) (map[string]any, *Problem) {
 	if err != nil {
 		return nil, &Problem{Message: err.Error()}
 	}
+	// The parser would keep the CR in text that spans lines.
+	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	lines := bytes.Split(content, []byte("\n"))
 	if bad := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); bad >= 0 {
 		return nil, &Problem{Place: fmt.Sprintf("line %d", bad+1), Message: text.ErrNotUTF8.Error()}
@@ -106,34 +107,4 @@ func decode(content []byte) (map[string]any, *Problem) {
 		return nil, &Problem{Message: err.Error()}
 	}
 	return values, nil
-}
-
-// explainSyntax adds the likely fix to the parser's message. That message
-// quotes the file, so it is withheld where a secret may stand.
-func explainSyntax(syntax toml.ParseError, line string) string {
-	line = strings.TrimSpace(line)
-	_, value, isPair := strings.Cut(line, "=")
-	value = strings.TrimSpace(value)
-	near := strings.ToLower(syntax.LastKey + " " + line)
-	switch {
-	case strings.Contains(syntax.Message, "already"):
-		if header := strings.Trim(line, "[] "); header == "reactor" || header == "store" {
-			return fmt.Sprintf("write [[%[1]s]], with two brackets, above every %[1]s", header)
-		}
-		return syntax.Message
-	case isPair && (strings.HasPrefix(near, "nats") || strings.HasPrefix(near, "admin")),
-		slices.ContainsFunc(secretKeys, func(key string) bool { return strings.Contains(near, key) }):
-		return "not valid TOML (the line is not shown, as it may hold a secret); put text in 'single quotes'"
-	case strings.Contains(line, "\r"):
-		return "a line ends in CR alone; save the file with LF or CRLF line endings"
-	case strings.Contains(line, "\u00a0"):
-		return syntax.Message + "; replace the line's no-break spaces with plain ones"
-	case strings.ContainsAny(line, "“”‘’"):
-		return syntax.Message + `; use straight quotes, "like these"`
-	case strings.Contains(value, `\`):
-		return syntax.Message + "; write a path with / or in 'single quotes'"
-	case isPair && value != "" && !strings.ContainsAny(value, `"'`):
-		return syntax.Message + `; text, durations and sizes go in quotes, such as "30s"`
-	}
-	return syntax.Message
 }

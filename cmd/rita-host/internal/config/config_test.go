@@ -87,6 +87,28 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestTextOfSeveralLinesIsTheSameWithCRLF(t *testing.T) {
+	saved := strings.ReplaceAll(reactor+"config = { a = \"\"\"1\n2\"\"\", b = '''3\n4''' }\n", "\n", "\r\n")
+	got := Parse("host.toml", []byte(saved)).Reactors[0].Grants.Config
+	if got["a"] != "1\n2" || got["b"] != "3\n4" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSpellingsOfRatesAndTimes(t *testing.T) {
+	for _, spelled := range []string{"2/s", "2 / S", "120 per minute"} {
+		if got, err := ParseRate(spelled); got != 2 || err != nil {
+			t.Errorf("%q: got %v, %v", spelled, got, err)
+		}
+	}
+	want := time.Date(2025, 1, 31, 8, 30, 0, 5e8, time.UTC)
+	for _, spelled := range []string{"2025-01-31T09:30:00.5+01:00", "2025-01-31 09:30:00.5+0100"} {
+		if got, err := ParseTime(spelled); !got.Equal(want) || err != nil {
+			t.Errorf("%q: got %v, %v", spelled, got, err)
+		}
+	}
+}
+
 func TestEachMistakeGivesOneErrorWithPlaceAndFix(t *testing.T) {
 	const tenants = "[[store]]\nname = 'orders'\ntenancy = true\n"
 	for _, c := range []struct{ content, place, fix string }{
@@ -97,6 +119,15 @@ func TestEachMistakeGivesOneErrorWithPlaceAndFix(t *testing.T) {
 		{reactor + "ack_wait = 30s\n", "line 6", "go in quotes"},
 		{reactor + "ack_wait\u00a0= '1s'", "line 6", "no-break spaces"},
 		{strings.ReplaceAll(reactor, "\n", "\r"), "line 1", "LF or CRLF"},
+		{strings.ReplaceAll(store+"[nats]\nurl = 'a'", "\n", "\r"), "line 1", "LF or CRLF"},
+		{store + "[nats]\nurl\u00a0= 'a'", "line 4", "no-break spaces"},
+		{"```toml\n" + store, "line 1", "Markdown"},
+		{store + "\ufeff[defaults]", "line 3", "byte-order mark"},
+		{reactor + "// slow", "line 6", "starts with #"},
+		{reactor + "ack_wait: '30s'", "line 6", "key = value"},
+		{reactor + "kv = True", "line 6", "in lower case"},
+		{reactor + "kv = true\nkv = true", "line 7", "keep one"},
+		{reactor + "dead_letter_retention = '6M'", `reactor "mail": dead_letter_retention`, "minutes or months"},
 		{reactor + "description = “x”", "line 6", "straight quotes"},
 		{reactor + `module = "C:\Users\x.wasm"`, "line 6", "single quotes"},
 		{reactor + "description = 'caf\xe9'", "line 6", "save the file as UTF-8"},
@@ -193,6 +224,7 @@ func TestUnits(t *testing.T) {
 	for spelled, want := range map[string]time.Duration{
 		"30s": 30 * time.Second, " 30 S ": 30 * time.Second, "30\u00a0seconds": 30 * time.Second, "1.5h": 90 * time.Minute,
 		"1h 30min": 90 * time.Minute, "250ms": 250 * time.Millisecond, "2d": 48 * time.Hour,
+		"2 weeks": 336 * time.Hour, "1H30M": 90 * time.Minute, "6M": -1, "53w": -1,
 		"": -1, "30": -1, "-1s": -1, "1,5s": -1, "1m30": -1, "1 month": -1, "366d": -1, "999999d": -1,
 	} {
 		if got, err := ParseDuration(spelled); (err != nil) != (want < 0) || err == nil && got != want {

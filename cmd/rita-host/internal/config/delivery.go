@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -135,9 +136,9 @@ func SpellPosition(p host.Position) string {
 	return "all"
 }
 
-// ParseTime reads RFC 3339, also with a space for the T, and gives it in UTC.
+// ParseTime is [text.ParseTime] with the fix in its error, and gives UTC.
 func ParseTime(s string) (time.Time, error) {
-	when, err := time.Parse(time.RFC3339Nano, strings.Replace(strings.ToUpper(s), " ", "T", 1))
+	when, err := text.ParseTime(s)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("cannot read %q; write %s", s, wantTime)
 	}
@@ -145,7 +146,7 @@ func ParseTime(s string) (time.Time, error) {
 }
 
 var (
-	rateSyntax = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) */ *([a-z]+)$`)
+	rateSyntax = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)(?: */ *| +per +)([a-z]+)$`)
 	rateUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
 )
 
@@ -155,7 +156,7 @@ func ParseRate(s string) (float64, error) {
 		return 0, nil
 	}
 	invalid := fmt.Errorf(`cannot read %q; write a rate such as "10/s", "100/m" or "1000/h", or "none"`, s)
-	parts := rateSyntax.FindStringSubmatch(strings.TrimSpace(s))
+	parts := rateSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
 	if parts == nil {
 		return 0, invalid
 	}

@@ -29,12 +29,21 @@ var spelledUnits = map[string]string{
 	"hr": "h", "hrs": "h", "hour": "h", "hours": "h",
 }
 
-// ParseDuration reads Go's durations, and also "30 s", "2 minutes" and "1d".
+// longUnits are in hours.
+var longUnits = map[string]int{"d": 24, "day": 24, "days": 24, "w": 168, "week": 168, "weeks": 168}
+
+// capitalM is months to many tools, and a retention of minutes would lose letters.
+var capitalM = regexp.MustCompile(`^[\s\pZ]*[0-9.]+[\s\pZ]*M[\s\pZ]*$`)
+
+// ParseDuration reads Go's durations, and also "30 s", "2 minutes", "1d" and "2w".
 func ParseDuration(s string) (time.Duration, error) {
 	invalid := fmt.Errorf("cannot read %q; write %s", s, wantDuration)
 	rest := strings.ToLower(strings.TrimSpace(s))
 	if rest == "0" {
 		return 0, nil
+	}
+	if capitalM.MatchString(s) {
+		return 0, fmt.Errorf(`%q could be minutes or months; write minutes as "5m", and months in days, as "90d"`, s)
 	}
 	var total time.Duration
 	for {
@@ -45,8 +54,8 @@ func ParseDuration(s string) (time.Duration, error) {
 		unit, times := term[2], 1
 		if short, ok := spelledUnits[unit]; ok {
 			unit = short
-		} else if unit == "d" || unit == "day" || unit == "days" {
-			unit, times = "h", 24
+		} else if hours, ok := longUnits[unit]; ok {
+			unit, times = "h", hours
 		}
 		part, err := time.ParseDuration(term[1] + unit)
 		if err != nil {

@@ -141,7 +141,7 @@ func parseTime(spelled string) (time.Time, error) {
 	if spelled == "" {
 		return time.Time{}, nil
 	}
-	when, err := time.Parse(time.RFC3339Nano, strings.Replace(strings.ToUpper(spelled), " ", "T", 1))
+	when, err := text.ParseTime(spelled)
 	if err != nil {
 		return time.Time{}, fmt.Errorf(`time is %q; write RFC 3339, with the zone, such as "2025-01-31T09:30:00Z"`, spelled)
 	}

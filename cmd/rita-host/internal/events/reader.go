@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
@@ -152,14 +154,53 @@ func (s *scanner) explain(err error) error {
 		return fmt.Errorf("line %d: a comma between events; remove it, or put [ and ] around all events", start)
 	}
 	// The decoder's offsets count from no fixed place, so scan the value anew.
+	if s.inArray && bytes.HasPrefix(value, []byte(",")) {
+		value = bytes.TrimLeft(value[1:], " \t\r\n")
+		start = 1 + s.in.lines - countLines(value)
+	}
 	var within *json.SyntaxError
-	where := ""
+	at, where := 0, ""
 	if errors.As(json.Unmarshal(value, new(json.RawMessage)), &within) && within.Error() == syntax.Error() {
-		if later := countLines(value[:max(within.Offset-1, 0)]); later > 0 {
+		at = int(max(within.Offset-1, 0))
+		if later := countLines(value[:at]); later > 0 {
 			where = fmt.Sprintf(", on line %d", start+later)
 		}
 	}
+	if fix := likelyFix(value[:at], value[at:], syntax, s.inArray); fix != "" {
+		where += "; " + fix
+	}
 	return fmt.Errorf("line %d: not valid JSON: %w%s", start, err, where)
+}
+
+// likelyFix takes the text before and from the byte that the parser refused. It
+// is empty if it has no guess.
+func likelyFix(before, rest []byte, syntax *json.SyntaxError, inArray bool) string {
+	next := string(rest[:min(len(rest), len("\ufeff"))])
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(next, prefix) })
+	}
+	before = bytes.TrimRight(before, " \t\r\n")
+	switch stray := text.StrayFix(next); {
+	case stray != "":
+		return stray
+	case strings.Contains(syntax.Error(), "in string literal"):
+		return `close the quotes, or write a line break as \n and a tab as \t`
+	case strings.Contains(syntax.Error(), "escape"):
+		return `write a backslash as \\`
+	case starts("/", "#"):
+		return "JSON has no comments; remove it"
+	case starts("}", "]") && (bytes.HasSuffix(before, []byte(",")) || inArray && len(before) == 0):
+		return "remove the comma after the last entry"
+	case starts("'"), strings.Contains(syntax.Error(), "beginning of object key"):
+		return `put keys and text in "double quotes"`
+	case starts("NaN", "Inf"):
+		return "JSON has no NaN or Infinity; write null, or put it in quotes"
+	case starts("Tru", "Fal", "Non"):
+		return "write true, false and null in lower case"
+	case starts("{") && inArray && len(before) == 0:
+		return "put a comma between the events of an array"
+	}
+	return ""
 }
 
 func countLines(b []byte) int { return bytes.Count(b, []byte("\n")) }

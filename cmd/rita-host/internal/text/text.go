@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -41,6 +42,35 @@ func NewReader(r io.Reader) io.Reader {
 		return buffered
 	}
 	return utf.UTF16(order, utf.UseBOM).NewDecoder().Reader(buffered)
+}
+
+// StrayFix gives the fix for what web pages, word processors and joined files
+// leave where a parser has stopped, or "" if near has none of it.
+func StrayFix(near string) string {
+	switch {
+	case strings.HasPrefix(near, "```"):
+		return "remove the ``` lines of the Markdown fence"
+	case strings.Contains(near, "\x00"), strings.HasPrefix(near, "\xff\xfe"):
+		return "UTF-16 seems to be joined to other text, as >> does in Windows PowerShell; save the whole file as UTF-8"
+	case strings.Contains(near, "\ufeff"):
+		return "remove the byte-order mark, which joining files leaves in the middle"
+	case strings.Contains(near, "\u00a0"):
+		return "replace the line's no-break spaces with plain ones"
+	case strings.ContainsAny(near, "“”‘’"):
+		return `use straight quotes, "like these"`
+	}
+	return ""
+}
+
+// ParseTime reads RFC 3339, also in lower case, with a space for the T, and with
+// no colon in the zone, as date +%z writes it.
+func ParseTime(s string) (time.Time, error) {
+	s = strings.Replace(strings.ToUpper(s), " ", "T", 1)
+	when, err := time.Parse(time.RFC3339Nano, s)
+	if err != nil {
+		return time.Parse("2006-01-02T15:04:05Z0700", s)
+	}
+	return when, nil
 }
 
 // Escape spells out, as Go does, every character that is not printable, so
