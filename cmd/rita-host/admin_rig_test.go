@@ -6,32 +6,14 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/monitor"
 )
 
 const adminTable = "[admin]\nlisten = '127.0.0.1:0'\n"
-
-// needTool gives the path of a program that not every developer has.
-func needTool(t *testing.T, names ...string) string {
-	t.Helper()
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("RITA_TEST_ALL_TOOLS") != "" {
-		t.Fatalf("%s is not on PATH, and RITA_TEST_ALL_TOOLS is set; install it", names[0])
-	}
-	t.Skipf("%s is not on PATH; install it to run this test", names[0])
-	return ""
-}
 
 // watchedHost is a host with an admin listener.
 type watchedHost struct {

@@ -79,15 +79,16 @@ func (a *app) build(ctx context.Context, out io.Writer, job buildJob) error {
 		return err
 	}
 	if len(wasm) > deploy.MaxModuleSize {
-		err = fmt.Errorf("it has %s, and a host takes %s", humanize.IBytes(uint64(len(wasm))), humanize.IBytes(deploy.MaxModuleSize))
+		err = fmt.Errorf("%s: it has %s, and a host takes %s; embed less data in it", r.Module,
+			humanize.IBytes(uint64(len(wasm))), humanize.IBytes(deploy.MaxModuleSize))
 	} else {
-		err = supervisor.CheckModule(ctx, r, job.dir, wasm, a.cacheDir(), a.log)
+		err = supervisor.CheckModule(ctx, r, r.Module, wasm, a.cacheDir(), a.log)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the module would not load, so %s was not written: %w", r.Module, err)
+		return fmt.Errorf("the new module would not load, and was not written: %w", err)
 	}
 	if err := toolchain.Install(r.Module, wasm, start); err != nil {
 		return fmt.Errorf("cannot write %s: %w", r.Module, err)

@@ -28,7 +28,7 @@ func (f files) addGoSDK(dir string, p project) error {
 			goMod = string(content)
 		case name == "go.sum":
 			goSum = string(content)
-		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && !strings.Contains(name, "testdata/"):
+		case strings.HasSuffix(name, ".go"):
 			f[sdkDir+"/"+name] = content
 		}
 		return nil

@@ -2,6 +2,8 @@ package scaffold
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,8 +14,9 @@ import (
 const maxNameLength = 48
 
 var (
-	accents = regexp.MustCompile(`\p{Mn}`)
-	awkward = regexp.MustCompile(`[^a-z0-9_]+`)
+	accents      = regexp.MustCompile(`\p{Mn}`)
+	awkward      = regexp.MustCompile(`[^a-z0-9_]+`)
+	otherScripts = regexp.MustCompile(`[^\PLa-zA-Z]`)
 	// devices cannot be file names on Windows, whatever the extension.
 	devices = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)$`)
 )
@@ -25,7 +28,11 @@ func Name(dir string) string {
 		dir = abs
 	}
 	name := accents.ReplaceAllString(norm.NFKD.String(filepath.Base(dir)), "")
+	var checksum string
+	if otherScripts.MatchString(name) { // Or else all such projects would share one module.
+		checksum = fmt.Sprintf("-%08x", crc32.ChecksumIEEE([]byte(name)))
+	}
 	name = strings.TrimLeft(awkward.ReplaceAllString(strings.ToLower(name), "-"), "-_")
-	name = strings.TrimRight(name[:min(len(name), maxNameLength)], "-_")
-	return cmp.Or(devices.ReplaceAllString(name, "$1-handler"), "handler")
+	name = strings.TrimRight(name[:min(len(name), maxNameLength-len(checksum))], "-_")
+	return cmp.Or(devices.ReplaceAllString(name, "$1-handler"), "handler") + checksum
 }

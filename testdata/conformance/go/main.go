@@ -1,5 +1,5 @@
 // The conformance guest in Go. Each language has one with the same behaviour, which
-// cases.json spells out.
+// cases.jsonl spells out.
 package main
 
 import (

@@ -1,0 +1,70 @@
+package scaffold
+
+import (
+	"io/fs"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	ritahost "github.com/rita-host/rita-host"
+)
+
+func TestName(t *testing.T) {
+	for dir, want := range map[string]string{
+		"a/b/mail_v2/":                 "mail_v2",
+		"Grüne Post":                   "grune-post",
+		"Gru\u0308ne Post":             "grune-post",
+		`--a.b*c>"d"`:                  "a-b-c-d",
+		".hidden":                      "hidden",
+		"注文":                           "handler-57cf8d1f",
+		"支払 v2":                        "v2-ca8607b9",
+		"/":                            "handler",
+		"NUL":                          "nul-handler",
+		".":                            "scaffold",
+		strings.Repeat("a", 47) + " b": strings.Repeat("a", 47),
+	} {
+		if got := Name(dir); got != want {
+			t.Errorf("%q is named %q, want %q", dir, got, want)
+		}
+	}
+}
+
+// The patterns in sources.go and testModules are kept by hand.
+func TestGoSDKIsWhatItsPackagesImport(t *testing.T) {
+	const format = `{{with .Module}}{{if not .Main}}{{.Path}}{{else}}` +
+		`{{range $.GoFiles}}{{$.ImportPath}}/{{.}} {{end}}{{range $.IgnoredGoFiles}}{{$.ImportPath}}/{{.}} {{end}}{{end}}{{end}}`
+	sdk := hostModule + "/sdk"
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", format, sdk+"/sdk...")
+	list.Stderr = t.Output()
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	needed := map[string]bool{}
+	for name := range strings.FieldsSeq(string(out)) {
+		if !strings.HasSuffix(name, "_test.go") {
+			needed[strings.TrimPrefix(name, hostModule+"/")] = true
+		}
+	}
+	carried := slices.Clone(testModules)
+	err = fs.WalkDir(ritahost.Sources, ".", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".go") {
+			carried = append(carried, name)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range carried {
+		if !needed[name] {
+			t.Errorf("%s is carried and not needed; mend sources.go or testModules", name)
+		}
+		delete(needed, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(needed)) {
+		t.Errorf("%s is needed and not carried; mend sources.go or testModules", name)
+	}
+}

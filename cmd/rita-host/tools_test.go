@@ -1,0 +1,49 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
+)
+
+// needTool gives the path of a program that not every developer has, by any of its
+// names. Write them as literals: internal/skipped finds the calls, to announce the skips.
+func needTool(t *testing.T, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	lacking(t, names[0]+" is not on PATH; install it")
+	return ""
+}
+
+// eachLanguage runs body in an empty site for each language that can be built here.
+func eachLanguage(t *testing.T, body func(s *site, language *toolchain.Language)) {
+	t.Parallel()
+	for _, language := range toolchain.All() {
+		t.Run(language.Name, func(t *testing.T) {
+			err := language.Check(t.Context(), t.TempDir())
+			if missing := new(toolchain.MissingError); errors.As(err, &missing) {
+				lacking(t, err.Error())
+			}
+			s := emptySite(t)
+			s.must(err)
+			body(s, language)
+		})
+	}
+}
+
+func lacking(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("RITA_TEST_ALL_TOOLS") != "" {
+		t.Fatalf("RITA_TEST_ALL_TOOLS is set, and %s", what)
+	}
+	t.Skip(what)
+}
