@@ -26,7 +26,12 @@ function fillRandom(ptr: usize, size: i32): void {
 // @ts-ignore: decorator
 @global
 function __rita_abort(message: string | null = null, file: string | null = null, line: u32 = 0, column: u32 = 0): void {
-  explainAbort(changetype<usize>(message), changetype<usize>(file), line);
+  if (__stack_pointer < __data_end) {
+    // The compiler's own message for this points at memory that it never fills.
+    explainAbort(changetype<usize>("stack overflow; recurse less, or raise stackSize in asconfig.json"), 0, 0);
+  } else {
+    explainAbort(changetype<usize>(message), changetype<usize>(file), line);
+  }
   unreachable();
 }
 

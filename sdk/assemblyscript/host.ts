@@ -5,7 +5,11 @@ import { FrameWriter, HEAD } from "./frame";
 import * as imports from "./imports";
 import { toText } from "./utf8";
 
+const LARGE = 512 * 1024;
+
 export function readPending(size: i32): Uint8Array {
+  // The collector paces itself by objects, so it lets several large ones pile up.
+  if (size >= LARGE) __collect();
   const buffer = new Uint8Array(size);
   imports.read(buffer.dataStart, size);
   return buffer;

@@ -31,8 +31,11 @@ func init() {
 // findAsc prefers the project's own compiler. It does not use npx, which downloads
 // what it does not find.
 func findAsc(dir string) (string, error) {
-	if _, err := lookPath("node", "install Node.js 20 or later from https://nodejs.org, then run `npm install` in "+dir); err != nil {
-		return "", err
+	if _, err := exec.LookPath("node"); err != nil {
+		return "", &MissingError{
+			Need: "node, which runs the compiler asc and is not on the PATH",
+			Fix:  "install Node.js 20 or later from https://nodejs.org, then run `npm install` in " + dir,
+		}
 	}
 	for _, program := range []string{filepath.Join(dir, "node_modules", ".bin", "asc"), "asc"} {
 		if path, err := exec.LookPath(program); err == nil {
