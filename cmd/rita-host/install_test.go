@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -20,12 +21,10 @@ const installing = "docs/install.md"
 // newMachine is an empty home directory, whose bin is not that of the other tests.
 func newMachine(t *testing.T) (s *site, bin string) {
 	s = newSite(t, "")
-	repo, err := filepath.Abs(repoRoot)
-	s.must(err)
 	home := t.TempDir()
 	bin = filepath.Join(home, ".local", "bin")
 	kept := strings.Fields(s.shell("go env GOMODCACHE GOENV"))
-	s.env = []string{"HOME=" + home, "GOBIN=" + bin, "GOMODCACHE=" + kept[0], "GOENV=" + kept[1], "REPO=file://" + repo, "GIT_CONFIG_GLOBAL=" + filepath.Join(home, ".gitconfig")}
+	s.env = []string{"HOME=" + home, "GOBIN=" + bin, "GOMODCACHE=" + kept[0], "GOENV=" + kept[1], "REPO=file://" + s.repoPath(""), "GIT_CONFIG_GLOBAL=" + filepath.Join(home, ".gitconfig")}
 	return s, bin
 }
 
@@ -40,6 +39,24 @@ func (s *site) expectMainJob(bin string) {
 	p := s.launch(run)
 	p.await("ack", "reactor", "mail")
 	p.stop()
+}
+
+func TestInstallAfterTheFirstRun(t *testing.T) {
+	s, bin := newMachine(t)
+	steps := s.snippets("README.md", "Run it", "sh")
+	s.shell(`git clone "$REPO" clone`)
+	s.dir = s.path("clone")
+	// go run passes no signal on, so the host is stopped as by Ctrl-C: with its group.
+	run := s.script(t.Context(), "exec "+strings.TrimSpace(steps[0])+` "$@"`)
+	run.Args, run.SysProcAttr = append(run.Args, "sh"), &syscall.SysProcAttr{Setpgid: true}
+	p := s.launch(run)
+	defer func() { _ = syscall.Kill(-run.Process.Pid, syscall.SIGINT) }()
+	for _, outcome := range []string{"ack", "nak", "term"} {
+		p.await(outcome)
+	}
+	install, _, _ := strings.Cut(steps[1], "\n") // .ci/run is the rest.
+	s.shell(install)
+	s.expectMainJob(bin)
 }
 
 func TestInstallFromAClone(t *testing.T) {

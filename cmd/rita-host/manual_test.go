@@ -34,7 +34,21 @@ func (s *site) snippets(page, heading, language string) (found []string) {
 	return found
 }
 
-// shell runs a script that must succeed, with rita-host on its PATH.
+func (s *site) repoPath(name string) string {
+	path, err := filepath.Abs(filepath.Join(repoRoot, name))
+	s.must(err)
+	return path
+}
+
+// script has rita-host on its PATH, and ends at its first failure.
+func (s *site) script(ctx context.Context, text string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "sh", "-ec", text)
+	cmd.Dir, cmd.WaitDelay = s.dir, time.Second
+	cmd.Env = slices.Concat(baseEnv, s.env, []string{"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH")})
+	return cmd
+}
+
+// shell runs a script that must succeed.
 func (s *site) shell(script string) string {
 	s.Helper()
 	return s.shellWithin(2*patience, script)
@@ -44,10 +58,7 @@ func (s *site) shellWithin(limit time.Duration, script string) string {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), limit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
-	cmd.Dir, cmd.WaitDelay = s.dir, time.Second
-	cmd.Env = slices.Concat(baseEnv, s.env, []string{"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH")})
-	output, err := cmd.CombinedOutput()
+	output, err := s.script(ctx, script).CombinedOutput()
 	if err != nil {
 		s.Fatalf("%s: %v\n%s", script, err, output)
 	}

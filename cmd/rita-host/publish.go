@@ -33,9 +33,9 @@ type publishFlags struct {
 func (a *app) publishCommand() *cobra.Command {
 	var flags publishFlags
 	cmd := &cobra.Command{
-		Use:   "publish [FILE]",
+		Use:   "publish [EVENTS]",
 		Short: "Append events to a store",
-		Long: `Publish appends one event from flags, or the events of FILE or standard input:
+		Long: `Publish appends one event from flags, or the events in the file EVENTS or standard input:
 JSON Lines, one array, or pretty-printed objects. A file is checked to its end
 before anything is appended. The host need not be running.`,
 		Example: `  rita-host publish --entity order.1001 --type order-shipped --data '{"carrier": "DHL"}'
