@@ -62,8 +62,8 @@ func TestNewProjectBuildsPassesItsTestRunsAndSwaps(t *testing.T) {
 	eachLanguage(t, func(outer *site, language *toolchain.Language) {
 		const dir, module = "1st Zoë's fn", "plugins/1st-zoe-s-fn.wasm"
 		outer.env = append(outer.env, "GOMODCACHE="+outer.TempDir())
-		printed := outer.succeed("new", dir, "--lang", language.Name)
-		steps, rest, _ := strings.Cut(printed[strings.Index(printed, "  cd "):], "  rita-host run host.toml --publish events.jsonl\n")
+		_, printed, _ := strings.Cut(outer.succeed("new", dir, "--lang", language.Name), "Next:\n")
+		steps, rest, _ := strings.Cut(printed, "  rita-host run host.toml --publish events.jsonl\n")
 		if rest != "" {
 			outer.Errorf("after the commands comes %q", rest)
 		}
