@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,9 @@ of the module's reactor in host.toml.`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return withUsageHint(cmd, errors.New("test takes a module and a file of events, or - for standard input"))
+			}
+			if strings.HasSuffix(args[1], ".wasm") {
+				return withUsageHint(cmd, errors.New("the module goes first, and then one file of events"))
 			}
 			return nil
 		},

@@ -43,12 +43,13 @@ func likelyFix(line string) string {
 	key, value, isPair := strings.Cut(line, "=")
 	value, _, _ = strings.Cut(value, " #")
 	value = strings.TrimSpace(value)
+	beforeColon, _, hasColon := strings.Cut(key, ":")
 	switch stray := text.StrayFix(line); {
 	case strings.HasPrefix(line, "//"), strings.HasPrefix(line, ";"):
 		return "a comment starts with #"
 	case stray != "":
 		return stray
-	case strings.Contains(key, ":") && !strings.ContainsAny(key[:strings.Index(key, ":")], `"'[`):
+	case hasColon && !strings.ContainsAny(beforeColon, `"'[`):
 		return "write key = value, with no colon"
 	case slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(value)):
 		return "write true or false, in lower case"

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"time"
@@ -31,15 +32,17 @@ type Case struct {
 }
 
 // ReadCases reads a whole file, so that nothing runs if any of it is wrong.
-func ReadCases(r io.Reader) ([]*Case, error) {
+func ReadCases(r io.Reader) ([]*Case, error) { return readCases(r, maxCasesText) }
+
+func readCases(r io.Reader, limit int) ([]*Case, error) {
 	var cases []*Case
 	size := 0
 	parse := func(members []events.Member, line int) (*Case, error) {
 		for _, m := range members {
 			size += len(m.Key) + len(m.Value)
 		}
-		if size > maxCasesText {
-			return nil, errors.New("the cases are over the limit of 64 MiB; split the file")
+		if size > limit {
+			return nil, fmt.Errorf("the cases are over the limit of %d MiB; split the file", limit>>20)
 		}
 		return parseCase(members, line)
 	}

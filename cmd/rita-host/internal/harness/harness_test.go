@@ -1,0 +1,100 @@
+package harness
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/report"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/host"
+)
+
+func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
+	for keys, want := range map[string]string{
+		`"expects":{}`:                                `nearest known one is "expect"`,
+		`"expect":{"emit":[]}`:                        `expect: unknown key "emit"; the nearest known one is "emits"`,
+		`"expect":{"Status":"nak"}`:                   `nearest known one is "status"`,
+		`"expect":{"emits":[{},{"typ":"a"}]}`:         `expect: emits: entry 2: unknown key "typ"; the nearest known one is "type"`,
+		`"expect":{"requests":[{"header":{}}]}`:       `nearest known one is "headers"`,
+		`"expect":{"logs":[{"mesage":"a"}]}`:          `nearest known one is "message"`,
+		`"http":[{"staus":200}]`:                      `nearest known one is "status"`,
+		`"expect":{"status":"nak","status":"ack"}`:    "twice",
+		`"expect":{"status":"nack"}`:                  `one of "ack", "nak", "term"`,
+		`"expect":{"fault":"crash"}`:                  "or true for any",
+		`"expect":{"emits":null}`:                     "must be a list",
+		`"expect":{"reason":null}`:                    "must be text",
+		`"expect":null`:                               "must be an object",
+		`"expect":{"delay":30}`:                       `such as "30s"`,
+		`"expect":{"logs":[1]}`:                       "a part of a line",
+		`"expect":{"logs":[{"attrs":{"n":1}}]}`:       `attrs: "n": must be text`,
+		`"expect":{"emits":[{"data_base64":"!"}]}`:    "base64",
+		`"http":{"status":200}`:                       "must be a list",
+		`"http":[{"status":"200"}]`:                   "from 200 to 599, with no quotes",
+		`"http":[{"body":{}}]`:                        `under "json"`,
+		`"http":[{"body":"a","json":1}]`:              "keep one",
+		`"http":[{"error":"reset","status":500}]`:     "no response",
+		`"attempt":0`:                                 "from 1 to",
+		`"cause":"rejected","event":{"entity":"a.1"}`: `unknown key "entity"`,
+	} {
+		_, err := ReadCases(strings.NewReader("\n" + `{"entity":"order.1","type":"t",` + keys + "}"))
+		if err == nil || !strings.HasPrefix(err.Error(), "line 2: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want line 2 and %q", keys, err, want)
+		}
+	}
+}
+
+func TestAFileNeedsCasesAndHasALimit(t *testing.T) {
+	large := `{"entity":"order.1","type":"t","name":"` + strings.Repeat("x", 250_000) + "\"}\n"
+	for input, want := range map[string]string{"": "no cases", "[]": "no cases", strings.Repeat(large, 6): "line 5: the cases are over the limit of 1 MiB"} {
+		if _, err := readCases(strings.NewReader(input), 1<<20); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestALetterKeepsBytesThatAreNoText(t *testing.T) {
+	shown, err := text.JSON(report.LetterOf("orders", &host.DeadLetter{
+		Cause:  host.CauseRejected,
+		Event:  abi.Event{ID: "\xff\xfe", Entity: "order.1", Type: "t", Data: []byte("\xff"), Meta: map[string]string{"from": "caf\xe9"}},
+		Header: map[string][]string{"Nats-Msg-Id": {"\xff\xfe"}, "Rita-Meta-from": {"caf\xe9"}},
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cases, err := ReadCases(bytes.NewReader(shown))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if ev := cases[0].event; ev.ID != "\xff\xfe" || ev.Meta["from"] != "caf\xe9" || string(ev.Data) != "\xff" || ev.Codec != "" {
+		t.Errorf("got %+v", ev)
+	}
+}
+
+func TestJSONIsComparedByValue(t *testing.T) {
+	long := strings.Repeat("ü", 300)
+	for _, c := range []struct{ got, want, differences string }{
+		{` { "b":[1.50, -0, 1e2], "a":"\u00e9" }`, `{"a":"é","b":[15E-1,0.0,100]}`, ""},
+		{`1e999999999999999999999`, `10e999999999999999999998`, ""},
+		{`9007199254740993`, `9007199254740992`, "{.data 9007199254740993 9007199254740992}"},
+		{`[-1,10,0.1]`, `[1,1,0.01]`, "{.data[0] -1 1}{.data[1] 10 1}{.data[2] 0.1 0.01}"},
+		{`{"a":{"x y":"1"},"b":null}`, `{"a":{"x y":1},"c":[ 2 ]}`, `{.data.a["x y"] "1" 1}{.data.b null nothing}{.data.c nothing [2]}`},
+		{`[[],null]`, `[{},false]`, "{.data[0] [] {}}{.data[1] null false}"},
+		{`[1,2]`, `[1]`, "{.data [1,2] [1]}"},
+		{`{`, `{}`, `{.data "{", which is not JSON {}}`},
+		{``, `null`, `{.data "", which is not JSON null}`},
+		{`"` + long + `a"`, `"` + long + `b"`, `{.data "…` + long[:shownBefore] + `a" "…` + long[:shownBefore] + `b"}`},
+	} {
+		d := differences{secrets: strings.NewReplacer()}
+		d.payload("", []byte(c.got), payload{key: "data", bytes: []byte(c.want), isJSON: true})
+		got := ""
+		for _, difference := range d.found {
+			got += fmt.Sprint(difference)
+		}
+		if got != c.differences {
+			t.Errorf("%s against %s: got %s, want %s", c.got, c.want, got, c.differences)
+		}
+	}
+}
