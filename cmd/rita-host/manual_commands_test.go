@@ -3,11 +3,14 @@
 package main
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 )
 
 // typed starts a line of the manual that runs a host, and waits until it is ready.
@@ -70,6 +73,28 @@ func TestManualsCommands(t *testing.T) {
 	first := strings.Fields(strings.Split(s.succeed("dlq", "list", "payment-capture"), "\n")[1])[0]
 	s.contains(s.shell(strings.Replace(s.snippets(commands, "Dead letters", "sh")[0], " 17", " "+first, 1)), "exhausted", "ups")
 	p.stop()
+}
+
+func TestManualsDefaultsAreTheDefaults(t *testing.T) {
+	s := newSite(t, "")
+	spelled := s.snippets("docs/limits.md", "Defaults", "toml")[0]
+	const bare = "[admin]\n[[store]]\nname = 'orders'\n[[reactor]]\nname = 'mail'\n"
+	a, b := config.Parse("host.toml", []byte(spelled)), config.Parse("host.toml", []byte(bare))
+	if a.NATS != b.NATS || !a.Admin.Equal(b.Admin) || a.Plugins != b.Plugins || a.Reactors[0].Module != b.Reactors[0].Module {
+		t.Errorf("the manual gives %+v, and no keys %+v", a, b)
+	}
+	s.write("plugins/mail.wasm", s.guest("ack"))
+	var stored []string
+	for _, content := range []string{spelled, bare} {
+		s.write("host.toml", "[nats]\nlisten = '127.0.0.1:0'\n"+content[strings.LastIndex(content, "[[store]]"):])
+		s.start().stop()
+		var info struct{ Config json.RawMessage }
+		s.must(json.Unmarshal([]byte(s.succeed("reactor", "info", "mail", "--json")), &info))
+		stored = append(stored, string(info.Config))
+	}
+	if s.contains(stored[0], "30s"); stored[0] != stored[1] {
+		t.Errorf("the manual gives %s, and no keys %s", stored[0], stored[1])
+	}
 }
 
 func TestManualsMonitoring(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 )
 
-var errNoHandler = errors.New("the module registered no handler; in Go, call sdk.Handle or sdk.On in func init, because main is never run")
+var errNoHandler = errors.New("the module registered no handler; register one while it starts, in Go by sdk.Handle or sdk.On in func init, because main is never run")
 
 // instance is one running copy of a module.
 type instance struct {
