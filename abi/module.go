@@ -1,7 +1,6 @@
 package abi
 
 import (
-	"context"
 	"strconv"
 )
 
@@ -64,18 +63,6 @@ const (
 	// is empty.
 	ImportEmit Import = "emit"
 )
-
-// Imports is the host as a guest sees it, whether that guest is a Wasm module
-// or a Go function under test.
-type Imports interface {
-	// Call runs an import that takes a request frame. The error, if any, is an
-	// [*ImportError].
-	Call(name Import, request []byte) (reply []byte, err error)
-}
-
-// Guest is [ExportHandle] as a Go function: it handles the event in frame, which
-// it owns, with the help of host.
-type Guest func(ctx context.Context, host Imports, frame []byte) Status
 
 // Status is what handle returns. Any other number is a fault.
 type Status int32

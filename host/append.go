@@ -14,7 +14,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/cluster"
-	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // Event is an event as it is appended and as a handler gets it.
@@ -35,14 +35,6 @@ type AppendResult struct {
 	// duplicate window, two minutes by default. On a cluster, that includes an
 	// event of this call whose first confirmation got lost.
 	Duplicates int
-}
-
-// ValidateEvent says why [Store.Append] would refuse the event on any server.
-func ValidateEvent(ev *Event) error {
-	if ev == nil {
-		return errors.New("the event is nil")
-	}
-	return rita.CheckEvent(ev)
 }
 
 // Append stores events in order. Entity and Type are required. It fills in an
@@ -85,7 +77,7 @@ func (s *Store) Emit(ctx context.Context, events ...*Event) error {
 }
 
 func (s *Store) encode(ev *Event) (*nats.Msg, error) {
-	if err := ValidateEvent(ev); err != nil {
+	if err := rita.CheckEvent(ev); err != nil {
 		return nil, err
 	}
 	if ev.Tenant != "" && !s.layout.Tenancy {

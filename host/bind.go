@@ -11,8 +11,9 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
-	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/settle"
+	"github.com/rita-host/rita-host/internal/limit"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // Handler does a reactor's work for one event. Its result settles the event:
@@ -23,9 +24,6 @@ import (
 // lost. With a window above 1 the
 // handler is called concurrently.
 type Handler func(ctx context.Context, ev *Event) error
-
-// maxConcurrency is the most handler calls at once in one binding.
-const maxConcurrency = 1024
 
 const maxPerSecond = 1_000_000
 
@@ -90,7 +88,7 @@ func (o bindOptions) workers(cfg ReactorConfig) int {
 	if cfg.Order == OrderStream {
 		return 1
 	}
-	workers := maxConcurrency
+	workers := limit.Concurrency
 	for _, limit := range []int{cfg.MaxAckPending, o.concurrency} {
 		if limit > 0 {
 			workers = min(workers, limit)
@@ -191,14 +189,8 @@ func (s *Store) laneOf(order Order) func(rita.Message) string {
 
 func (s *Store) decode(ev *Event, reactor string, msg rita.Message, sequence uint64, stored time.Time) error {
 	err := s.layout.Decode(ev, msg, sequence, stored)
-	switch {
-	case err != nil:
-	case s.layout.Plain != "":
-		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID, s.layout.Plain)
-	default:
-		// The subject holds store and tenant, and tells apart two events whose
-		// publisher gave them one ID.
-		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID)
+	if err == nil {
+		ev.IdempotencyKey = s.layout.IdempotencyKey(reactor, ev)
 	}
 	return err
 }

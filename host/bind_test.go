@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 func TestOnlyOneBindWins(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
 	patience "github.com/rita-host/rita-host/host/internal/cluster"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // joinCluster gives a rig whose own requests wait for a leader, as the store's do.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // ReactorConfig describes a reactor's durable. A zero field takes its default

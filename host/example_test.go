@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // A minimal reactor.

@@ -36,7 +36,7 @@ func TestImportGraph(t *testing.T) {
 		platform  []string
 		forbidden []string
 	}{
-		{".", nil, append(outsiders, module)},
+		{".", nil, append(outsiders, module+"abi", module+"sdk")},
 		{"./abi", nil, append(outsiders, module+"sdk")},
 		{"./sdk", nil, outsiders},
 		{"./sdk", guest, outsiders},

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host/internal/cluster"
-	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // CreateReactor creates a reactor's durable. It succeeds again on the same config,

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // fillEntities appends n events, to the entities in turn.

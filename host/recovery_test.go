@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // After a restart the server answers a durable's first update with the time of

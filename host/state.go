@@ -12,11 +12,10 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/cluster"
-	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/internal/limit"
+	"github.com/rita-host/rita-host/internal/rita"
 )
-
-const defaultStateQuota = 64 << 20
 
 // StateConfig describes a reactor's state.
 type StateConfig struct {
@@ -39,7 +38,7 @@ type State struct {
 // OpenState opens a reactor's state with this quota, and creates it when it is
 // missing. The state outlives the reactor's durable.
 func (s *Store) OpenState(ctx context.Context, cfg StateConfig) (*State, error) {
-	state, err := s.openState(ctx, cfg.Reactor, cmp.Or(cfg.Quota, defaultStateQuota))
+	state, err := s.openState(ctx, cfg.Reactor, cmp.Or(cfg.Quota, limit.DefaultStateQuota))
 	return state, s.reactorError("open the state of", cfg.Reactor, err)
 }
 

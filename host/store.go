@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host/internal/cluster"
-	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // StoreConfig describes a store.
@@ -144,21 +144,13 @@ func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (j
 	return side.OpenOrCreate(ctx, js, wanted)
 }
 
-// ValidateTenant returns [ErrTenantInvalid] for a name that no tenant can have.
-func ValidateTenant(name string) error {
-	if err := rita.CheckTenant(name); err != nil {
-		return fmt.Errorf(`%w: %q %w; use a word with no ".", "*", ">" or whitespace`, ErrTenantInvalid, name, err)
-	}
-	return nil
-}
-
 // Tenant returns a copy of the store that is scoped to one tenant.
 func (s *Store) Tenant(name string) (*Store, error) {
 	if !s.layout.Tenancy {
 		return nil, fmt.Errorf("store %q: %w; leave the tenant out", s.layout.Store, ErrTenantNotSupported)
 	}
-	if err := ValidateTenant(name); err != nil {
-		return nil, err
+	if err := rita.CheckTenant(name); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTenantInvalid, err)
 	}
 	scoped := *s
 	scoped.layout.Tenant = name

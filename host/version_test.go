@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 var versionInGreeting = regexp.MustCompile(`"version":"2\.\d\d`)

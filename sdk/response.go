@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/limit"
 )
-
-// maxRetryAfter is the longest that the host waits.
-const maxRetryAfter = 24 * time.Hour
 
 // Response is an HTTP response.
 type Response struct {
@@ -51,7 +49,7 @@ func blamesRequest(status int) bool {
 func (r *Response) retryAfter() time.Duration {
 	value := strings.TrimSpace(r.Header.Get("Retry-After"))
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+		return min(time.Duration(seconds)*time.Second, limit.Delay)
 	}
 	then, ok := parseHTTPDate(value)
 	if !ok {
@@ -62,7 +60,7 @@ func (r *Response) retryAfter() time.Duration {
 	if !ok {
 		now = time.Now()
 	}
-	return min(max(then.Sub(now), 0), maxRetryAfter)
+	return min(max(then.Sub(now), 0), limit.Delay)
 }
 
 func parseHTTPDate(value string) (time.Time, bool) {

@@ -105,7 +105,7 @@ func call(ctx context.Context, to hostImport, request []byte) ([]byte, error) {
 	return to.call(request)
 }
 
-// wasmHost implements abi.Imports with the imports that every module has.
+// wasmHost implements native.Imports with the imports that every module has.
 type wasmHost struct{}
 
 func (wasmHost) Call(name abi.Import, request []byte) ([]byte, error) {

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/scaffold"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 // buildJob is the arguments of build. Only dir is never empty.
@@ -78,9 +78,9 @@ func (a *app) build(ctx context.Context, out io.Writer, job buildJob) error {
 	if err != nil {
 		return err
 	}
-	if len(wasm) > deploy.MaxModuleSize {
+	if len(wasm) > limit.ModuleSize {
 		err = fmt.Errorf("%s: it has %s, and a host takes %s; embed less data in it", r.Module,
-			humanize.IBytes(uint64(len(wasm))), humanize.IBytes(deploy.MaxModuleSize))
+			humanize.IBytes(uint64(len(wasm))), humanize.IBytes(limit.ModuleSize))
 	} else {
 		err = supervisor.CheckModule(ctx, r, r.Module, wasm, a.cacheDir(), a.log)
 	}

@@ -9,18 +9,17 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // newClusterFleet gives a fleet whose server is the first of three nodes. Its
 // site's host.toml is the caller's to write.
-func newClusterFleet(t *testing.T) (*fleet, testnats.Cluster) {
+func newClusterFleet(t *testing.T) (*fleet, natstest.Cluster) {
 	s := newSite(t, "")
-	cluster := testnats.RunCluster(t, &server.Options{})
+	cluster := natstest.RunCluster(t)
 	return &fleet{site: s, server: cluster[0].Server}, cluster
 }
 
@@ -58,12 +57,12 @@ func TestDeployAndProbesWhileLeadersAreLost(t *testing.T) {
 	}
 	deploy := f.launch(f.command("deploy", "mail", "ack.wasm", "--hosts", "2"))
 	deploy.await("waiting for the NATS cluster")
-	cluster[1].Restart()
+	f.must(cluster[1].Start())
 	deploy.expectExit(0)
 	expectEverywhere(ack)
 
 	// The node that has missed the deploy takes the place of another.
-	cluster[2].Restart()
+	f.must(cluster[2].Start())
 	f.eventually("the node to catch up", func() bool { return cluster[2].Healthz(nil).Error == "" })
 	cluster[0].Stop()
 	f.expectRollOut(2, 1, term, "rollback", "mail")
@@ -102,7 +101,7 @@ func TestStateAndEmitsOfAGuestWaitOutAnElection(t *testing.T) {
 			})
 			p := f.start()
 			f.eventually("the write to be repeated, or to fail", func() bool { return writes.Load() > 1 || len(p.logged("nak")) > 0 })
-			cluster[1].Restart()
+			f.must(cluster[1].Start())
 			f.eventually("the attempt's end", func() bool { return len(p.logged("ack"))+len(p.logged("nak")) > 0 })
 			p.expectCount(1, "ack", "attempt", "1")
 			expectEqual(f.site, "the stream's last sequence", f.lastSequence(write.stream), write.sequence)

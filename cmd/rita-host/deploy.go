@@ -20,6 +20,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
@@ -62,7 +63,7 @@ silent. That host keeps its old module, and the others keep the new one.`,
 
 // upload checks and stores a module, and gives the record that puts it in force.
 func (r *rollout) upload(ctx context.Context, target *operate.Target, base deploy.Record, path string) (deploy.Record, error) {
-	wasm, err := (&watch.File{Path: path, MaxSize: deploy.MaxModuleSize}).Read()
+	wasm, err := (&watch.File{Path: path, MaxSize: limit.ModuleSize}).Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no file %s; give the path of a built module", path)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // orders connects to the host's embedded server, and gives the store's stream.
@@ -39,4 +39,4 @@ func (s *site) expectStored(stream jetstream.Stream, want uint64) {
 }
 
 // outsideServer starts a server that the host does not embed.
-var outsideServer = testnats.Run
+var outsideServer = natstest.RunWith

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 const operations = "docs/operations.md"
@@ -85,7 +85,7 @@ func threeServers(s *site, conf string) (url string) {
 	s.write("nats.conf", conf)
 	opts, err := server.ProcessConfigFile(s.path("nats.conf"))
 	s.must(err)
-	return testnats.RunCluster(s.T, opts).URL()
+	return natstest.RunCluster(s.T, func(o *server.Options) { o.Users = opts.Clone().Users }).URL()
 }
 
 func TestFromEmbeddedToACluster(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/harness"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 type testFlags struct {
@@ -60,7 +60,7 @@ of the module's reactor in host.toml.`,
 }
 
 func (a *app) test(cmd *cobra.Command, flags testFlags, module, path string) (err error) {
-	wasm, err := (&watch.File{Path: module, MaxSize: deploy.MaxModuleSize}).Read()
+	wasm, err := (&watch.File{Path: module, MaxSize: limit.ModuleSize}).Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no module %s; make it with rita-host build", module)
 	} else if err != nil {

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
 	maxRequestSize = 1 << 20
 	maxReasonSize  = 1 << 10
-	maxDelay       = 24 * time.Hour
 )
 
 // frameImport takes a request frame and gives a reply. The request lies in the
@@ -100,7 +99,7 @@ func (c *call) explain(request []byte) ([]byte, *abi.ImportError) {
 	}
 	c.explanation = abi.Explanation{
 		Reason: c.log.text(explanation.Reason, maxReasonSize),
-		Delay:  min(explanation.Delay, maxDelay),
+		Delay:  min(explanation.Delay, limit.Delay),
 	}
 	return nil, nil
 }
@@ -125,7 +124,7 @@ func (c *call) admitLine(level slog.Level) bool {
 		return false
 	}
 	c.lines++
-	if c.lines > maxLinesPerCall || !c.log.lines.Allow() {
+	if c.lines > limit.LogLinesPerCall || !c.log.lines.Allow() {
 		c.log.dropped.Add(1)
 		return false
 	}

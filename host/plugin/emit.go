@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 const (

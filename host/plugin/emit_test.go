@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 type emitSpy struct {
@@ -30,7 +31,7 @@ var paid = abi.Event{Entity: "order.1", Type: "paid"}
 func emitAll(t *testing.T, cause *abi.Event, status abi.Status, events ...abi.Event) (published []*abi.Event, refused, result error) {
 	t.Helper()
 	spy := &emitSpy{}
-	p, _ := native(t, Config{Grants: Grants{AllowEmit: []string{"order"}, Emitter: spy}}, func(host abi.Imports) abi.Status {
+	p, _ := loadNative(t, Config{Grants: Grants{AllowEmit: []string{"order"}, Emitter: spy}}, func(host native.Imports) abi.Status {
 		for _, ev := range events {
 			_, err := host.Call(abi.ImportEmit, ev.AppendFrame(nil))
 			refused = errors.Join(refused, err)

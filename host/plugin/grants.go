@@ -8,8 +8,8 @@ import (
 	"net/http"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/plugin/internal/egress"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // Grants is what a guest may do beyond computing and logging. The zero value

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/limit"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 func TestValidate(t *testing.T) {
@@ -75,8 +77,8 @@ func TestNothingIsGrantedByDefault(t *testing.T) {
 
 func TestRefusalsAreThrottledButNotCrowdedOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, logs := native(t, Config{}, func(host abi.Imports) abi.Status {
-			for i := range 2 * maxLinesPerCall {
+		p, logs := loadNative(t, Config{}, func(host native.Imports) abi.Status {
+			for i := range 2 * limit.LogLinesPerCall {
 				_, _ = host.Call(abi.ImportLog, nil)
 				_, _ = host.Call(abi.ImportHTTP, (&abi.Request{URL: fmt.Sprintf("http://h%d.test", i)}).AppendFrame(nil))
 			}

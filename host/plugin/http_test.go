@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 func TestHTTP(t *testing.T) {
@@ -107,7 +108,7 @@ func TestWaitsEndWithTheGuest(t *testing.T) {
 
 func TestNativeImportsHaveATimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := native(t, Config{Grants: stalledGrants}, func(host abi.Imports) abi.Status {
+		p, _ := loadNative(t, Config{Grants: stalledGrants}, func(host native.Imports) abi.Status {
 			_, err := host.Call(abi.ImportHTTP, (&abi.Request{URL: "http://a.test"}).AppendFrame(nil))
 			wantCode(t, err, abi.CodeUnavailable, "deadline")
 			return abi.Ack

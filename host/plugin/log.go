@@ -9,13 +9,12 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/mask"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
-	maxLineSize       = 4 << 10 // a message together with its attributes
-	maxAttrs          = 32
-	maxLinesPerCall   = 200
-	maxLinesPerSecond = 1000
+	maxLineSize = 4 << 10 // a message together with its attributes
+	maxAttrs    = 32
 
 	maxStackSize  = 16 << 10
 	stackBurst    = 3
@@ -40,7 +39,7 @@ func newGuestLog(logger *slog.Logger, secrets mask.Masker) *guestLog {
 	return &guestLog{
 		logger:      logger,
 		secrets:     secrets,
-		lines:       rate.NewLimiter(maxLinesPerSecond, maxLinesPerSecond),
+		lines:       rate.NewLimiter(limit.LogLinesPerSecond, limit.LogLinesPerSecond),
 		stacks:      rate.NewLimiter(rate.Every(stackInterval), stackBurst),
 		dropReports: rate.NewLimiter(rate.Every(dropReportInterval), 1),
 	}
@@ -79,7 +78,7 @@ func (l *guestLog) reportDroppedSometimes() {
 func (l *guestLog) reportDropped() {
 	if lines := l.dropped.Swap(0); lines > 0 {
 		l.logger.Warn("dropped guest log lines over the limit; log less", "lines", lines,
-			"limit_per_call", maxLinesPerCall, "limit_per_second", maxLinesPerSecond)
+			"limit_per_call", limit.LogLinesPerCall, "limit_per_second", limit.LogLinesPerSecond)
 	}
 }
 

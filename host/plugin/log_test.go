@@ -14,13 +14,15 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/mask"
+	"github.com/rita-host/rita-host/internal/limit"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 // runNative delivers one event to guest, which Naks.
-func runNative(t *testing.T, guest func(host abi.Imports)) (abi.Failure, *logRecorder) {
+func runNative(t *testing.T, guest func(host native.Imports)) (abi.Failure, *logRecorder) {
 	t.Helper()
 	logs := newLogRecorder()
-	p, err := Native(func(_ context.Context, host abi.Imports, _ []byte) abi.Status {
+	p, err := Native(func(_ context.Context, host native.Imports, _ []byte) abi.Status {
 		guest(host)
 		return abi.Nak
 	}, Config{Logger: slog.New(logs)})
@@ -33,7 +35,7 @@ func runNative(t *testing.T, guest func(host abi.Imports)) (abi.Failure, *logRec
 
 func logFrom(t *testing.T, lines ...abi.Log) []logLine {
 	t.Helper()
-	_, logs := runNative(t, func(host abi.Imports) {
+	_, logs := runNative(t, func(host native.Imports) {
 		for _, line := range lines {
 			if _, err := host.Call(abi.ImportLog, line.AppendFrame(nil)); err != nil {
 				t.Error(err)
@@ -78,7 +80,7 @@ func TestLongLinesAreCut(t *testing.T) {
 }
 
 func TestExplanationIsBounded(t *testing.T) {
-	got, _ := runNative(t, func(host abi.Imports) {
+	got, _ := runNative(t, func(host native.Imports) {
 		for _, reason := range []string{"first", "\n" + strings.Repeat("x", 5000)} {
 			explanation := abi.Explanation{Reason: reason, Delay: 1000 * time.Hour}
 			if _, err := host.Call(abi.ImportExplain, explanation.AppendFrame(nil)); err != nil {
@@ -86,19 +88,19 @@ func TestExplanationIsBounded(t *testing.T) {
 			}
 		}
 	})
-	if got.Reason != `\n`+strings.Repeat("x", maxReasonSize-2)+ellipsis || got.Delay != maxDelay {
+	if got.Reason != `\n`+strings.Repeat("x", maxReasonSize-2)+ellipsis || got.Delay != limit.Delay {
 		t.Errorf("got %#v", got)
 	}
 }
 
 func TestImportsRefuseBadRequests(t *testing.T) {
-	var kept abi.Imports
+	var kept native.Imports
 	want := func(code abi.Code, name abi.Import, request []byte) {
 		if _, err := kept.Call(name, request); !errors.Is(err, code) {
 			t.Errorf("%s: got %v, want %v", name, err, code)
 		}
 	}
-	runNative(t, func(host abi.Imports) {
+	runNative(t, func(host native.Imports) {
 		kept = host
 		for name := range frameImports {
 			want(abi.CodeInvalid, name, []byte{1})
@@ -112,9 +114,9 @@ func TestImportsRefuseBadRequests(t *testing.T) {
 
 func TestLinesPerCallAreLimited(t *testing.T) {
 	ignored := slices.Repeat([]abi.Log{{Level: abi.LevelDebug, Message: "free of charge"}}, 500)
-	got := logFrom(t, append(ignored, slices.Repeat([]abi.Log{{Message: "x"}}, maxLinesPerCall+50)...)...)
-	if len(got) != maxLinesPerCall+1 || got[maxLinesPerCall].attrs["lines"] != "50" {
-		t.Errorf("got %d lines, want %d and a report of 50 more", len(got), maxLinesPerCall)
+	got := logFrom(t, append(ignored, slices.Repeat([]abi.Log{{Message: "x"}}, limit.LogLinesPerCall+50)...)...)
+	if len(got) != limit.LogLinesPerCall+1 || got[limit.LogLinesPerCall].attrs["lines"] != "50" {
+		t.Errorf("got %d lines, want %d and a report of 50 more", len(got), limit.LogLinesPerCall)
 	}
 }
 
@@ -123,7 +125,7 @@ func TestLinesPerSecondAreLimited(t *testing.T) {
 		logs := newLogRecorder()
 		log := newGuestLog(slog.New(logs), mask.Masker{})
 		for range 2 {
-			for range 3 * maxLinesPerSecond {
+			for range 3 * limit.LogLinesPerSecond {
 				c := call{ctx: t.Context(), services: &services{log: log}}
 				if _, err := c.writeLog((&abi.Log{Message: "x"}).AppendFrame(nil)); err != nil {
 					t.Fatal(err)
@@ -132,7 +134,7 @@ func TestLinesPerSecondAreLimited(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 		}
-		if lines, reports := len(logs.starting("x")), len(logs.starting("dropped")); lines != 2*maxLinesPerSecond || reports != 1 {
+		if lines, reports := len(logs.starting("x")), len(logs.starting("dropped")); lines != 2*limit.LogLinesPerSecond || reports != 1 {
 			t.Errorf("two seconds gave %d lines and %d reports", lines, reports)
 		}
 	})

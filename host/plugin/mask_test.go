@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 // Nothing else that these tests log holds a "Z".
@@ -38,7 +39,7 @@ func TestImportsAreMasked(t *testing.T) {
 		"cut reason":  {abi.ImportExplain, &abi.Explanation{Reason: crossing(maxReasonSize)}},
 		"refusal":     {abi.ImportHTTP, &abi.Request{URL: "https://" + testSecret + ".test"}},
 	} {
-		p, logs := native(t, Config{Grants: secretGrants}, func(host abi.Imports) abi.Status {
+		p, logs := loadNative(t, Config{Grants: secretGrants}, func(host native.Imports) abi.Status {
 			_, _ = host.Call(req.Import, req.AppendFrame(nil))
 			return abi.Nak
 		})
@@ -48,7 +49,7 @@ func TestImportsAreMasked(t *testing.T) {
 }
 
 func TestNativePanicIsMasked(t *testing.T) {
-	p, _ := native(t, Config{Grants: secretGrants}, func(abi.Imports) abi.Status { panic(testSecret) })
+	p, _ := loadNative(t, Config{Grants: secretGrants}, func(native.Imports) abi.Status { panic(testSecret) })
 	wantMasked(t, "reason", p.Handle(t.Context(), testEvent).Error())
 }
 

@@ -7,13 +7,14 @@ import (
 	"sync"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
-// Native makes a plugin of a Go function that stands in for a module, so that a
-// test harness can run a handler under a debugger against the real imports.
+// Native is for package sdktest alone, which the type of guest enforces. It makes
+// a plugin of a Go function, so that a handler can run under a debugger.
 // There is no sandbox: Memory does not apply, Timeout limits each import rather
 // than the call, nothing can stop the function, and the digest is empty.
-func Native(guest abi.Guest, cfg Config) (*Plugin, error) {
+func Native(guest native.Guest, cfg Config) (*Plugin, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func Native(guest abi.Guest, cfg Config) (*Plugin, error) {
 
 type nativeRunner struct {
 	*services
-	guest abi.Guest
+	guest native.Guest
 	watch watchdog
 }
 
@@ -50,7 +51,7 @@ func (n nativeRunner) run(ctx context.Context, ev *abi.Event) (failure *abi.Fail
 	return host.call.settleEmits(failure), intact
 }
 
-func (n nativeRunner) runGuest(ctx context.Context, host abi.Imports, ev *abi.Event) (status abi.Status, panicked *abi.Failure, stack string) {
+func (n nativeRunner) runGuest(ctx context.Context, host native.Imports, ev *abi.Event) (status abi.Status, panicked *abi.Failure, stack string) {
 	defer func() {
 		if value := recover(); value != nil {
 			panicked = &abi.Failure{Reason: n.log.text(goPanic+fmt.Sprint(value), maxReasonSize), Fault: abi.FaultPanic}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 // relayed lists the imports in the order of relay.wat's table.
@@ -76,11 +77,11 @@ func wantCode(t *testing.T, err error, code abi.Code, text string) {
 	}
 }
 
-func native(t *testing.T, cfg Config, guest func(host abi.Imports) abi.Status) (*Plugin, *logRecorder) {
+func loadNative(t *testing.T, cfg Config, guest func(host native.Imports) abi.Status) (*Plugin, *logRecorder) {
 	t.Helper()
 	logs := newLogRecorder()
 	cfg.Logger = slog.New(logs)
-	p, err := Native(func(_ context.Context, host abi.Imports, _ []byte) abi.Status { return guest(host) }, cfg)
+	p, err := Native(func(_ context.Context, host native.Imports, _ []byte) abi.Status { return guest(host) }, cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

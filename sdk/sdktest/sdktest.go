@@ -12,6 +12,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin"
 	"github.com/rita-host/rita-host/internal/inmem"
+	"github.com/rita-host/rita-host/internal/native"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
 )
 
@@ -98,7 +99,7 @@ func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 	return p
 }
 
-func serveNatively(ctx context.Context, host abi.Imports, frame []byte) abi.Status {
+func serveNatively(ctx context.Context, host native.Imports, frame []byte) abi.Status {
 	leave := guest.InFlight.Enter(host)
 	defer leave()
 	return guest.Routes.Serve(guest.WithHost(ctx, host), frame)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/internal/pull"
-	"github.com/rita-host/rita-host/host/internal/rita"
 	"github.com/rita-host/rita-host/host/internal/settle"
 	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 const requestTimeout = 5 * time.Second

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rita-host/rita-host/host/internal/natstest"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 func TestSlowJobsAfterQuickOnesGetEveryWorker(t *testing.T) {

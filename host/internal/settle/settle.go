@@ -7,12 +7,10 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
-	// MaxAskedDelay caps the retry delay that a handler asks for.
-	MaxAskedDelay = 24 * time.Hour
-
 	firstFaultDelay = 100 * time.Millisecond
 	lastFaultDelay  = 10 * time.Second
 )
@@ -100,7 +98,7 @@ func (p Policy) Decide(attempt int, outcome Outcome) Decision {
 func (p Policy) delay(attempt int, outcome Outcome) time.Duration {
 	switch {
 	case outcome.Delay > 0:
-		return min(outcome.Delay, MaxAskedDelay)
+		return min(outcome.Delay, limit.Delay)
 	case len(p.BackOff) > 0:
 		return p.BackOff[min(attempt, len(p.BackOff))-1]
 	case outcome.Fault != "":

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
-	"github.com/rita-host/rita-host/host/internal/rita"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // ErrDamaged comes with a letter that is good only for [Shelf.Discard].

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 var errNoHost = errors.New("no host in this context; pass on the context that the handler was given")
@@ -12,13 +13,13 @@ var errNoHost = errors.New("no host in this context; pass on the context that th
 type hostKey struct{}
 
 // WithHost returns a context through which SDK calls reach host.
-func WithHost(ctx context.Context, host abi.Imports) context.Context {
+func WithHost(ctx context.Context, host native.Imports) context.Context {
 	return context.WithValue(ctx, hostKey{}, host)
 }
 
 // Call runs an import of the host in ctx.
 func Call(ctx context.Context, name abi.Import, request []byte) ([]byte, error) {
-	host, ok := ctx.Value(hostKey{}).(abi.Imports)
+	host, ok := ctx.Value(hostKey{}).(native.Imports)
 	if !ok {
 		return nil, errNoHost
 	}

@@ -6,28 +6,28 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/native"
 )
 
 // Deliveries tracks the native deliveries under way, for callers that have lost
 // their context.
 type Deliveries struct {
 	mu    sync.Mutex
-	hosts []abi.Imports
+	hosts []native.Imports
 }
 
 // InFlight is filled by the harness. In Wasm it is empty, and needless.
 var InFlight Deliveries
 
 // Enter tracks a delivery until leave is called.
-func (d *Deliveries) Enter(host abi.Imports) (leave func()) {
+func (d *Deliveries) Enter(host native.Imports) (leave func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.hosts = append(d.hosts, host)
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.hosts = slices.DeleteFunc(d.hosts, func(other abi.Imports) bool { return other == host })
+		d.hosts = slices.DeleteFunc(d.hosts, func(other native.Imports) bool { return other == host })
 	}
 }
 
@@ -38,7 +38,7 @@ func (d *Deliveries) Adopt(ctx, fallback context.Context) (context.Context, erro
 		if source == nil {
 			continue
 		}
-		if host, ok := source.Value(hostKey{}).(abi.Imports); ok {
+		if host, ok := source.Value(hostKey{}).(native.Imports); ok {
 			return WithHost(ctx, host), nil
 		}
 	}

@@ -14,14 +14,14 @@ import (
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/broker"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // lateServers gives the URLs of n ports that drop the first connections, and then
 // lead to a server.
 func lateServers(t *testing.T, n int) config.NATS {
 	t.Helper()
-	srv := testnats.Run(t, &server.Options{JetStream: true})
+	srv := natstest.RunWith(t, &server.Options{JetStream: true})
 	const dropped = 6
 	var seen atomic.Int32
 	var urls []string

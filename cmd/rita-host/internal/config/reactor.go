@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/internal/limit"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // The keys that the command keeps in a durable's metadata.
@@ -31,7 +33,6 @@ var OwnKeys = []string{OwnerKey, InheritedLimitKey}
 
 const (
 	maxDefaultConcurrency = 32
-	maxConcurrency        = 1024
 	unlimited             = -1
 )
 
@@ -146,7 +147,7 @@ func (f *File) readSettings(t *table, r *Reactor) {
 	} else {
 		t.text("store", new(string))
 	}
-	parsed(t, "tenant", "a tenant's name in quotes", func(name string) (string, error) { return name, host.ValidateTenant(name) }, &r.Tenant)
+	parsed(t, "tenant", "a tenant's name in quotes", func(name string) (string, error) { return name, rita.CheckTenant(name) }, &r.Tenant)
 	t.text("description", &r.Durable.Description)
 	t.textMap("metadata", &r.Durable.Metadata)
 	for _, key := range OwnKeys {
@@ -160,7 +161,7 @@ func (f *File) readSettings(t *table, r *Reactor) {
 	t.duration("ack_wait", &r.Durable.AckWait)
 	list(t, "backoff", `["1s", "5s", "30s"]`, ParseDuration, &r.Durable.BackOff)
 	readDelivery(t, r)
-	t.integer("concurrency", 1, maxConcurrency, &r.Sandbox.Concurrency)
+	t.integer("concurrency", 1, limit.Concurrency, &r.Sandbox.Concurrency)
 	t.duration("timeout", &r.Sandbox.Timeout)
 	parsed(t, "memory", wantSize, sizeWithin(minMemory, maxMemory), &r.Sandbox.Memory)
 	r.Grants.read(t)

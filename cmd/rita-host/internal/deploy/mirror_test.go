@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 func (r rig) expectMirrored(m *Mirror, want Record) {
@@ -71,7 +71,7 @@ func TestHostAndDeployerNeedOnlyTheirSubjects(t *testing.T) {
 	writing = append(append(writing, reading...), "$JS.API.STREAM.PURGE.OBJ_rita-host_modules", "$JS.API.STREAM.INFO.ES_orders",
 		"$KV.rita-host_deployments.*", "$O.rita-host_modules.>", "$RITA_HOST.deploy.ask")
 	allow := func(subjects ...string) *server.SubjectPermission { return &server.SubjectPermission{Allow: subjects} }
-	srv := testnats.Run(t, &server.Options{JetStream: true, Users: []*server.User{
+	srv := natstest.RunWith(t, &server.Options{JetStream: true, Users: []*server.User{
 		{Username: "admin"},
 		{Username: "deployer", Permissions: &server.Permissions{Publish: allow(writing...), Subscribe: allow("_INBOX.>")}},
 		{Username: "host", Permissions: &server.Permissions{
@@ -112,7 +112,7 @@ func TestHostAndDeployerNeedOnlyTheirSubjects(t *testing.T) {
 
 func TestBucketsGetTheMostReplicasOfAnyStoreAndOutliveANode(t *testing.T) {
 	t.Parallel()
-	cluster := testnats.RunCluster(t, &server.Options{})
+	cluster := natstest.RunCluster(t)
 	r := connect(t, cluster[0].Server, nats.ReconnectWait(50*time.Millisecond), nats.MaxReconnects(-1))
 	pay := Reactor{"ES_payments", "pay"}
 	r.eventually("the cluster", func() bool {

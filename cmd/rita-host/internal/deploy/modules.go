@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
@@ -97,12 +98,12 @@ func (b bucket) download(ctx context.Context, e entry, digest string) ([]byte, e
 	if e.Deleted || e.NUID == "" {
 		return nil, errMissing(digest)
 	}
-	wasm := make([]byte, 0, min(e.Size, MaxModuleSize))
+	wasm := make([]byte, 0, min(e.Size, limit.ModuleSize))
 	for chunk, err := range b.after(ctx, 0, chunkPrefix+e.NUID) {
 		if err != nil {
 			return nil, err
 		}
-		if wasm = append(wasm, chunk.Data...); len(wasm) > MaxModuleSize {
+		if wasm = append(wasm, chunk.Data...); len(wasm) > limit.ModuleSize {
 			break
 		}
 	}

@@ -19,8 +19,6 @@ import (
 const (
 	// KeptVersions is the length of a reactor's history.
 	KeptVersions = 10
-	// MaxModuleSize is the sandbox's limit, applied before a module is read.
-	MaxModuleSize = 64 << 20
 
 	shortestPrefix = 4
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 var mail, audit = Reactor{"ES_orders", "mail"}, Reactor{"ES_orders", "audit"}
@@ -33,7 +33,7 @@ func connect(t *testing.T, srv *server.Server, opts ...nats.Option) rig {
 // newRig makes the test parallel.
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	r := connect(t, testnats.Run(t, &server.Options{JetStream: true}))
+	r := connect(t, natstest.RunWith(t, &server.Options{JetStream: true}))
 	r.must(r.createStore(mail.Stream, 1))
 	return r
 }

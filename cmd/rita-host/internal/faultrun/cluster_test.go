@@ -16,7 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/testnats"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 
 // clusterConfigs gives each node its cluster block. A route's port stays over a restart.
 func clusterConfigs() (configs []string, _ error) {
-	ports, err := testnats.QuietPorts(clusterSize)
+	ports, err := natstest.QuietPorts(clusterSize)
 	if err != nil {
 		return nil, err
 	}

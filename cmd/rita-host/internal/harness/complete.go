@@ -2,9 +2,6 @@ package harness
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +9,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
-	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // Complete fills in what the cases leave out, as the reactor's store would, and
@@ -28,7 +25,7 @@ func Complete(cases []*Case, r config.Reactor) error {
 		} else if err := completeEvent(ev, r); err != nil {
 			return fmt.Errorf("line %d: %w", c.line, err)
 		}
-		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, idempotencyKey(reactor, ev, r.Store))
+		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, rita.Layout{Plain: r.Store.Stream}.IdempotencyKey(reactor, ev))
 	}
 	return nil
 }
@@ -36,7 +33,7 @@ func Complete(cases []*Case, r config.Reactor) error {
 func completeEvent(ev *abi.Event, r config.Reactor) error {
 	// An event with a subject of its own may be from a publisher with other rules.
 	if ev.Subject == "" && r.Store.Stream == "" {
-		if err := host.ValidateEvent(ev); err != nil {
+		if err := rita.CheckEvent(ev); err != nil {
 			return err
 		}
 	}
@@ -60,19 +57,4 @@ func subjectOf(ev *abi.Event, store config.Store) string {
 		tokens = slices.Insert(tokens, store.EntityToken-1, ev.Entity)
 	}
 	return strings.Join(tokens, ".")
-}
-
-// idempotencyKey is the key that package host derives, by a rule that never
-// changes. The command's tests compare the two.
-func idempotencyKey(reactor string, ev *abi.Event, store config.Store) string {
-	parts := []string{reactor, ev.Subject, ev.ID}
-	if store.Stream != "" {
-		parts = append(parts, store.Stream)
-	}
-	var input []byte
-	for _, part := range parts {
-		input = append(binary.AppendUvarint(input, uint64(len(part))), part...)
-	}
-	sum := sha256.Sum256(input)
-	return hex.EncodeToString(sum[:16])
 }

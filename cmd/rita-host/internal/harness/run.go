@@ -19,13 +19,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/host/plugin"
 	"github.com/rita-host/rita-host/internal/inmem"
-)
-
-// These repeat limits of production.
-const (
-	defaultStateQuota = 64 << 20
-	logLinesPerSecond = 1000
-	logLinesPerCall   = 200
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 // Runner is one loaded module, with the state that its cases share.
@@ -43,10 +37,10 @@ type Runner struct {
 
 // Load loads a module under a reactor's limits, and its grants as resolved.
 func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugin.Grants, cacheDir string) (*Runner, error) {
-	r := &Runner{secrets: masker(grants), logRoom: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond-logLinesPerCall)}
+	r := &Runner{secrets: masker(grants), logRoom: rate.NewLimiter(limit.LogLinesPerSecond, limit.LogLinesPerSecond-limit.LogLinesPerCall)}
 	grants.Transport, grants.Emitter = &r.web, &r.outbox
 	if reactor.Grants.KV {
-		r.state = inmem.NewState(cmp.Or(reactor.Grants.KVQuota, defaultStateQuota), "kv_quota")
+		r.state = inmem.NewState(cmp.Or(reactor.Grants.KVQuota, limit.DefaultStateQuota), "kv_quota")
 		grants.State = r.state
 	}
 	var err error

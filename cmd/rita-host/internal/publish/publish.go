@@ -15,6 +15,7 @@ import (
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 const (
@@ -56,8 +57,8 @@ func (p *Publisher) Check(event *host.Event) error {
 	case p.Tenancy && event.Tenant == "":
 		return errors.New(`the store has tenancy; give the event a "tenant", or publish with --tenant`)
 	case p.Tenancy:
-		if err := host.ValidateTenant(event.Tenant); err != nil {
-			return err
+		if err := rita.CheckTenant(event.Tenant); err != nil {
+			return fmt.Errorf("the tenant %w", err)
 		}
 	case event.Tenant != "":
 		return fmt.Errorf("the store has no tenancy; drop the tenant %q", event.Tenant)
@@ -66,7 +67,7 @@ func (p *Publisher) Check(event *host.Event) error {
 		return fmt.Errorf("the event takes %s bytes with its headers, and the server's limit is %s; store large data elsewhere and put a reference in the event",
 			humanize.Comma(size), humanize.Comma(p.MaxPayload))
 	}
-	return host.ValidateEvent(event)
+	return rita.CheckEvent(event)
 }
 
 // messageSize errs on the large side, by less than headerAllowance.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	ritahost "github.com/rita-host/rita-host"
+	"github.com/rita-host/rita-host/internal/sources"
 )
 
 const hostModule = "github.com/rita-host/rita-host"
@@ -22,13 +22,13 @@ var testModules = []string{
 // module files of both, at the versions that this binary was built with.
 func (f files) addGoSDK(dir string, p project) error {
 	var goMod, goSum string
-	err := walk(ritahost.Sources, ".", func(name string, content []byte) error {
+	err := walk(sources.FS, ".", func(name string, content []byte) error {
 		switch {
 		case name == "go.mod":
 			goMod = string(content)
 		case name == "go.sum":
 			goSum = string(content)
-		case strings.HasSuffix(name, ".go"):
+		case isCode(name):
 			f[sdkDir+"/"+name] = content
 		}
 		return nil
@@ -61,6 +61,10 @@ func (f files) addGoSDK(dir string, p project) error {
 			"// this file and run: go work use .\n%s\n\nuse .\n", goLine)
 	}
 	return nil
+}
+
+func isCode(name string) bool {
+	return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
 }
 
 // belowWorkspace says whether a go.work lies above dir, by its path as given or by

@@ -12,8 +12,9 @@ import (
 	"strings"
 	"text/template"
 
-	ritahost "github.com/rita-host/rita-host"
+	_ "github.com/rita-host/rita-host" // sets sources.FS
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
+	"github.com/rita-host/rita-host/internal/sources"
 )
 
 const sdkDir = "rita-sdk"
@@ -72,19 +73,19 @@ func (f files) render(root string, p project) error {
 }
 
 func (f files) addSDK(root string) error {
-	return walk(ritahost.Sources, root, func(name string, content []byte) error {
+	return walk(sources.FS, root, func(name string, content []byte) error {
 		f[sdkDir+"/"+name] = content
 		return nil
 	})
 }
 
 // walk visits the files below root, which it leaves out of their names.
-func walk(tree embed.FS, root string, visit func(name string, content []byte) error) error {
+func walk(tree fs.FS, root string, visit func(name string, content []byte) error) error {
 	return fs.WalkDir(tree, root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		content, err := tree.ReadFile(path)
+		content, err := fs.ReadFile(tree, path)
 		if err != nil {
 			return err
 		}

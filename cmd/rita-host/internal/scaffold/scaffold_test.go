@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	ritahost "github.com/rita-host/rita-host"
+	"github.com/rita-host/rita-host/internal/sources"
 )
 
 func TestName(t *testing.T) {
@@ -49,8 +49,8 @@ func TestGoSDKIsWhatItsPackagesImport(t *testing.T) {
 		}
 	}
 	carried := slices.Clone(testModules)
-	err = fs.WalkDir(ritahost.Sources, ".", func(name string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(name, ".go") {
+	err = fs.WalkDir(sources.FS, ".", func(name string, _ fs.DirEntry, err error) error {
+		if isCode(name) {
 			carried = append(carried, name)
 		}
 		return err

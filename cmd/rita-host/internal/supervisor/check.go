@@ -7,10 +7,10 @@ import (
 	"log/slog"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/gobuild"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 // Check builds and loads a reactor's module as a start would, and says what is
@@ -30,7 +30,7 @@ func Check(ctx context.Context, r config.Reactor, mayBeDeployed bool, cacheDir s
 		log.Info("building the module from source", "source", r.Source)
 		key = "source"
 		wanted.wasm, err = gobuild.Build(ctx, r.Source)
-	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: deploy.MaxModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
+	} else if wanted.wasm, err = (&watch.File{Path: r.Module, MaxSize: limit.ModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
 		if err = missingModule(r); mayBeDeployed {
 			return append(problems, config.Problem{Warning: true, Place: r.Place(), Key: key, Message: "it runs only if a module is deployed: " + err.Error()})
 		}

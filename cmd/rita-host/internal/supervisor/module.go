@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/watch"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 // module is a loaded plugin. The loader and the binding each hold it, and the
@@ -55,7 +55,7 @@ func (l *loader) forget() { l.file, l.refused = watch.File{}, nil }
 // refresh is [loader.adopt] for the reactor's file.
 func (l *loader) refresh(ctx context.Context, want *Wanted) error {
 	if l.file.Path != want.Module {
-		l.file, l.refused = watch.File{Path: want.Module, MaxSize: deploy.MaxModuleSize}, nil
+		l.file, l.refused = watch.File{Path: want.Module, MaxSize: limit.ModuleSize}, nil
 	}
 	wasm, err := l.file.Read()
 	if errors.Is(err, fs.ErrNotExist) {

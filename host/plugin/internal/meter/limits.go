@@ -2,9 +2,6 @@ package meter
 
 import "time"
 
-// MaxModuleSize is the size in bytes of the largest module that Rewrite takes.
-const MaxModuleSize = 64 << 20
-
 // Limits on what a module declares. wazero allocates by most of these numbers
 // before it validates anything.
 const (

@@ -15,6 +15,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 // Version changes whenever Rewrite's output does. It is part of the compile
@@ -52,9 +54,9 @@ func Rewrite(wasm []byte) ([]byte, error) {
 }
 
 func checkHeader(wasm []byte) error {
-	if len(wasm) > MaxModuleSize {
+	if len(wasm) > limit.ModuleSize {
 		return fmt.Errorf("module has %d bytes, over the limit of %d: strip its debug information or drop dependencies",
-			len(wasm), MaxModuleSize)
+			len(wasm), limit.ModuleSize)
 	}
 	if len(wasm) < len(magic+coreVersion) || !bytes.HasPrefix(wasm, []byte(magic)) {
 		return errors.New(`not a Wasm module: it does not start with "\0asm" and a version; give the compiled .wasm file`)

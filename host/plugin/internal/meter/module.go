@@ -3,6 +3,8 @@ package meter
 import (
 	"fmt"
 	"slices"
+
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
@@ -87,7 +89,7 @@ func (m *module) readSection(id byte, r *reader) {
 	case sectionTable:
 		m.rewriteTables(r)
 	case sectionMemory:
-		m.copyEntries(id, r, r.count(MaxModuleSize, "memories"), m.readMemory)
+		m.copyEntries(id, r, r.count(limit.ModuleSize, "memories"), m.readMemory)
 	case sectionGlobal:
 		m.rewriteEntries(id, r, r.count(maxGlobals, "globals"), m.rewriteGlobal)
 	case sectionExport:

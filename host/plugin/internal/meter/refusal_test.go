@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/tetratelabs/wazero/api"
+
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 type refusal struct {
@@ -92,7 +94,7 @@ func TestLimits(t *testing.T) {
 	}
 	halfOfEntries := buffer{elementInactive, 0}.sized(make([]byte, maxTableEntries/2+1))
 	checkRefusals(t, []refusal{
-		{"bytes, over the limit", make(buffer, MaxModuleSize+1)},
+		{"bytes, over the limit", make(buffer, limit.ModuleSize+1)},
 		{"types, over", over(sectionType, maxTypes, typeFunc, 0, 0)},
 		{"imports, over", over(sectionImport, maxImports, 1, 'm', 1, 'f', kindFunction, 0)},
 		{"functions, over", over(sectionFunction, maxFunctions, 0)},

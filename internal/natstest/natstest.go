@@ -2,6 +2,7 @@
 package natstest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -14,13 +15,13 @@ import (
 )
 
 // Patience bounds every wait. It is far beyond what a healthy run needs.
-const Patience = 60 * time.Second
+const Patience = 2 * time.Minute
 
 // Server is a JetStream server that can restart on its port and directory.
 type Server struct {
+	// Server is nil when binary, if that is set, runs as process in its place.
+	*server.Server
 	opts    server.Options
-	running *server.Server
-	// binary, if set, runs as process in place of running.
 	binary  string
 	process *exec.Cmd
 }
@@ -28,11 +29,12 @@ type Server struct {
 // New starts a server that stores in dir.
 func New(dir string, configure ...func(*server.Options)) (*Server, error) {
 	s := &Server{opts: server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir,
 	}}
 	for _, change := range configure {
 		change(&s.opts)
 	}
+	s.opts.NoSigs, s.opts.NoLog = true, true
 	if s.opts.Cluster.Name == "" {
 		s.binary = os.Getenv(BinaryVariable)
 	}
@@ -50,6 +52,17 @@ func Run(t testing.TB, configure ...func(*server.Options)) *Server {
 	return s
 }
 
+// RunWith is [Run] with these options alone, on loopback. The system picks the port
+// unless they have one.
+func RunWith(t testing.TB, opts *server.Options) *server.Server {
+	t.Helper()
+	s := Run(t, func(o *server.Options) {
+		opts.Host, opts.Port, opts.StoreDir = o.Host, cmp.Or(opts.Port, o.Port), cmp.Or(opts.StoreDir, o.StoreDir)
+		*o = *opts
+	})
+	return s.Server
+}
+
 // Start runs a stopped server again.
 func (s *Server) Start() error {
 	if s.binary != "" {
@@ -59,7 +72,7 @@ func (s *Server) Start() error {
 	if err != nil {
 		return err
 	}
-	s.running = running
+	s.Server = running
 	running.Start()
 	if !running.ReadyForConnections(Patience) {
 		return errors.New("the test server did not start")
@@ -74,8 +87,8 @@ func (s *Server) Stop() {
 		s.stopProcess()
 		return
 	}
-	s.running.Shutdown()
-	s.running.WaitForShutdown()
+	s.Shutdown()
+	s.WaitForShutdown()
 }
 
 // URL is where the server listens.

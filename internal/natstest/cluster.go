@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -17,10 +18,13 @@ import (
 type Cluster []*Server
 
 // RunCluster starts a cluster that ends with the test.
-func RunCluster(t testing.TB) Cluster {
+func RunCluster(t testing.TB, configure ...func(*server.Options)) Cluster {
 	t.Helper()
 	const size = 3
-	ports := quietPorts(t, 2*size)
+	ports, err := QuietPorts(2 * size)
+	if err != nil {
+		t.Fatal(err)
+	}
 	var routes []*url.URL
 	for _, port := range ports[:size] {
 		routes = append(routes, &url.URL{Scheme: "nats", Host: fmt.Sprint("127.0.0.1:", port)})
@@ -29,6 +33,9 @@ func RunCluster(t testing.TB) Cluster {
 	var cluster Cluster
 	for i := range size {
 		cluster = append(cluster, Run(t, func(o *server.Options) {
+			for _, change := range configure {
+				change(o)
+			}
 			o.ServerName, o.Port, o.Routes = fmt.Sprint("n", i), ports[size+i], routes
 			o.Cluster = server.ClusterOpts{Name: name, Host: "127.0.0.1", Port: ports[i]}
 		}))
@@ -37,17 +44,25 @@ func RunCluster(t testing.TB) Cluster {
 	return cluster
 }
 
+// URL names every server.
+func (c Cluster) URL() string {
+	var urls []string
+	for _, s := range c {
+		urls = append(urls, s.URL())
+	}
+	return strings.Join(urls, ",")
+}
+
 // portsTaken counts on from a random start, so no port is given twice.
 var portsTaken atomic.Int64
 
 func init() { portsTaken.Store(mathrand.Int64N(portSpan)) }
 
-const lowestPort, portSpan = 10000, 10000
+const lowestPort, portSpan = 10000, 20000
 
-// quietPorts finds free ports below those that the system hands out, which another
+// QuietPorts finds free ports below those that the system hands out, which another
 // connection could take while a node is down.
-func quietPorts(t testing.TB, n int) (ports []int) {
-	t.Helper()
+func QuietPorts(n int) (ports []int, _ error) {
 	const mostTries = 100
 	for try := 0; len(ports) < n; try++ {
 		port := int(lowestPort + portsTaken.Add(1)%portSpan)
@@ -56,10 +71,10 @@ func quietPorts(t testing.TB, n int) (ports []int) {
 			ports = append(ports, port)
 			listener.Close()
 		} else if try > mostTries {
-			t.Fatal(err)
+			return nil, err
 		}
 	}
-	return ports
+	return ports, nil
 }
 
 // AwaitWhole waits until all three have joined under one leader.
@@ -67,9 +82,9 @@ func (c Cluster) AwaitWhole(t testing.TB) {
 	t.Helper()
 	Eventually(t, "the cluster is whole", func() bool {
 		return slices.ContainsFunc(c, func(s *Server) bool {
-			return s.running.JetStreamIsLeader() && len(s.running.JetStreamClusterPeers()) == 3
+			return s.JetStreamIsLeader() && len(s.JetStreamClusterPeers()) == 3
 		}) &&
-			!slices.ContainsFunc(c, func(s *Server) bool { return s.running.Healthz(nil).Error != "" })
+			!slices.ContainsFunc(c, func(s *Server) bool { return s.Healthz(nil).Error != "" })
 	})
 }
 
@@ -80,9 +95,9 @@ func (c Cluster) Leader(t testing.TB, stream, consumer string) *Server {
 	Eventually(t, "there is a leader", func() bool {
 		at = slices.IndexFunc(c, func(s *Server) bool {
 			if consumer == "" {
-				return s.running.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream)
+				return s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream)
 			}
-			return s.running.JetStreamIsConsumerLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream, consumer)
+			return s.JetStreamIsConsumerLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream, consumer)
 		})
 		return at >= 0
 	})

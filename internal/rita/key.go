@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+
+	"github.com/rita-host/rita-host/abi"
 )
 
 // DeriveKey gives 32 hex digits that depend on every part and on nothing else.
@@ -18,6 +20,16 @@ func DeriveKey(parts ...string) string {
 	var digits [32]byte
 	hex.Encode(digits[:], sum[:16])
 	return string(digits[:])
+}
+
+// IdempotencyKey is the key of one reactor's deliveries of an event.
+func (l Layout) IdempotencyKey(reactor string, ev *abi.Event) string {
+	if l.Plain != "" {
+		return DeriveKey(reactor, ev.Subject, ev.ID, l.Plain)
+	}
+	// The subject holds store and tenant, and tells apart two events whose
+	// publisher gave them one ID.
+	return DeriveKey(reactor, ev.Subject, ev.ID)
 }
 
 // StateToken turns any string into one token of a KV key: "_" and its base64, or

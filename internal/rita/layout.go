@@ -77,8 +77,15 @@ func CheckToken(text string) error {
 	return nil
 }
 
-// CheckTenant says why text cannot name a tenant.
+// CheckTenant says why text cannot name a tenant, and what can.
 func CheckTenant(text string) error {
+	if err := checkShortToken(text); err != nil {
+		return fmt.Errorf(`%q %w; use a word with no ".", "*", ">" or whitespace`, text, err)
+	}
+	return nil
+}
+
+func checkShortToken(text string) error {
 	if len(text) > MaxName {
 		return fmt.Errorf("is longer than %d bytes", MaxName)
 	}
@@ -91,5 +98,5 @@ func CheckName(text string) error {
 	if at := strings.IndexAny(text, `/\`); at >= 0 {
 		return fmt.Errorf("holds %q", text[at])
 	}
-	return CheckTenant(text)
+	return checkShortToken(text)
 }

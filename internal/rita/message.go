@@ -37,6 +37,9 @@ type Message struct {
 
 // CheckEvent says why an event would not be read back as it was given.
 func CheckEvent(ev *abi.Event) error {
+	if ev == nil {
+		return errors.New("the event is nil")
+	}
 	entity := strings.Split(ev.Entity, ".")
 	if size := len(ev.Entity) + len(ev.Type); size > maxSubjectTail {
 		return fmt.Errorf("entity and type are %d bytes long together; keep them within %d", size, maxSubjectTail)
