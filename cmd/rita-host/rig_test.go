@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,6 +34,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// Many of these tests wait for a server. A -parallel flag still wins.
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
 	dir, err := os.MkdirTemp("", "rita-host-test-")
 	if err == nil {
 		binary, baseEnv, err = testbuild.Host(dir)

@@ -103,7 +103,7 @@ func TestFailedPublishIsANak(t *testing.T) {
 
 	synctest.Test(t, func(t *testing.T) {
 		p, _ := load(t, "relay", Config{Grants: stalledGrants, Timeout: time.Second})
-		wantFault(t, p.Handle(t.Context(), ev), "", "not published within 10s")
+		wantFault(t, p.Handle(t.Context(), ev), "", "not published within 20s")
 	})
 }
 
