@@ -10,8 +10,10 @@ const (
 	Concurrency = 1024
 	// Delay is the longest wait that a handler can ask for.
 	Delay = 24 * time.Hour
-	// LogLinesPerCall and LogLinesPerSecond bound what a guest logs.
-	LogLinesPerCall, LogLinesPerSecond = 200, 1000
+	// LogLinesPerCall bounds what a guest logs in one call.
+	LogLinesPerCall = 200
+	// LogLinesPerSecond bounds what all instances of a plugin log.
+	LogLinesPerSecond = 1000
 	// DefaultStateQuota is the most bytes of a reactor's state, unless it sets another.
 	DefaultStateQuota = 64 << 20
 )
