@@ -88,7 +88,7 @@ func order(ctx context.Context, ev *sdk.Event) error {
 			case "note":
 				noNote = r.IsNull()
 			case "extra":
-				extra = string(r.Raw())
+				extra = r.Raw()
 			case "cents":
 				for range r.Array() {
 					cents += r.Int()
