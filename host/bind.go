@@ -21,8 +21,7 @@ import (
 // Nak. An [*abi.Failure] can ask for a retry delay.
 //
 // ctx ends when an Unbind runs out of time, or an ordered reactor's lease is
-// lost. With a window above 1 the
-// handler is called concurrently.
+// lost. With a window above 1 the handler is called concurrently.
 type Handler func(ctx context.Context, ev *Event) error
 
 const maxPerSecond = 1_000_000
@@ -35,7 +34,7 @@ type bindOptions struct {
 	concurrency int
 	perSecond   float64
 	lent        bool
-	observe     func(dispatch.Outcome)
+	observe     dispatch.Observer
 }
 
 // WithVersion names the handler's version in dead letters, status and the log,
@@ -81,7 +80,11 @@ type Outcome struct {
 // WithObserver has observe called for each settled attempt, concurrently and
 // before the answer is sent, so it must be quick. Interrupted runs are left out.
 func WithObserver(observe func(Outcome)) BindOption {
-	return func(o *bindOptions) { o.observe = func(outcome dispatch.Outcome) { observe(Outcome(outcome)) } }
+	return func(o *bindOptions) {
+		o.observe = func(sequence uint64, entity, eventType string, attempt int, end settle.Outcome, letter uint64) {
+			observe(Outcome{sequence, entity, eventType, attempt, end.Status, end.Reason, end.Fault, letter})
+		}
+	}
 }
 
 func (o bindOptions) workers(cfg ReactorConfig) int {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
-	patience "github.com/rita-host/rita-host/host/internal/cluster"
+	patience "github.com/rita-host/rita-host/internal/cluster"
 	"github.com/rita-host/rita-host/internal/natstest"
 )
 

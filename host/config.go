@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rita-host/rita-host/internal/invalid"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
@@ -97,11 +98,11 @@ func (c ReactorConfig) withDefaults() ReactorConfig {
 type configProblems []error
 
 func (p *configProblems) addf(field, format string, args ...any) {
-	*p = append(*p, &ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
+	*p = append(*p, &invalid.Error{Field: field, Problem: fmt.Sprintf(format, args...)})
 }
 
-// Validate reports every problem that the config would have in such a store, each
-// as a [*ConfigError], without a server.
+// Validate reports every problem that the config would have in such a store,
+// without a server.
 func (c ReactorConfig) Validate(store StoreConfig) error { return c.validate(store.layout()) }
 
 func (c ReactorConfig) validate(layout rita.Layout) error {
@@ -181,10 +182,10 @@ func isBookkeeping(key string) bool {
 
 func checkReactorName(name string) error {
 	if name == "" {
-		return &ConfigError{Field: "Name", Problem: ErrReactorNameRequired.Error(), sentinel: ErrReactorNameRequired}
+		return &invalid.Error{Field: "Name", Problem: ErrReactorNameRequired.Error(), Sentinel: ErrReactorNameRequired}
 	}
 	if err := rita.CheckName(name); err != nil {
-		return &ConfigError{Field: "Name", Problem: fmt.Sprintf("%q %v; %s", name, err, nameRule)}
+		return &invalid.Error{Field: "Name", Problem: fmt.Sprintf("%q %v; %s", name, err, nameRule)}
 	}
 	return nil
 }

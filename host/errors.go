@@ -40,21 +40,6 @@ var (
 	ErrTenantMismatch = errors.New("belongs to another tenant")
 )
 
-// ConfigError is one problem in a config. Validate joins one per problem.
-type ConfigError struct {
-	// Field is the name of the Go field.
-	Field string
-	// Problem gives the cause and the fix.
-	Problem string
-
-	sentinel error
-}
-
-func (e *ConfigError) Error() string { return e.Field + ": " + e.Problem }
-
-// Unwrap returns the sentinel for the problem, if it has one.
-func (e *ConfigError) Unwrap() error { return e.sentinel }
-
 // serverError keeps the text of an error from JetStream and hides its
 // sentinels, which are no part of this API.
 func serverError(err error) error {

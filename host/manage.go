@@ -9,7 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/invalid"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
@@ -123,7 +124,7 @@ func (s *Store) checkReach(ctx context.Context, filters []string) error {
 	}
 	for _, filter := range filters {
 		if !slices.ContainsFunc(cfg.Subjects, func(subject string) bool { return rita.Overlap(subject, filter) }) {
-			return &ConfigError{Field: "Filters", Problem: fmt.Sprintf("%q matches nothing in the stream; use a subject within %s", filter, strings.Join(cfg.Subjects, ", "))}
+			return &invalid.Error{Field: "Filters", Problem: fmt.Sprintf("%q matches nothing in the stream; use a subject within %s", filter, strings.Join(cfg.Subjects, ", "))}
 		}
 	}
 	return nil

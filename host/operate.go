@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 // PauseReactor stops deliveries and redrives to a reactor, on every host, until

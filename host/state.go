@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/internal/cluster"
 	"github.com/rita-host/rita-host/internal/limit"
 	"github.com/rita-host/rita-host/internal/rita"
 )
@@ -130,7 +130,7 @@ func (s *State) put(ctx context.Context, subject string, w abi.Write) (uint64, e
 	switch {
 	case err == nil:
 		return ack.Sequence, nil
-	case side.IsConflict(err):
+	case cluster.IsConflict(err):
 		return 0, abi.CodeConflict
 	case strings.Contains(err.Error(), "maximum bytes exceeded"):
 		return 0, fmt.Errorf("%w: the state is at its quota of %d bytes; delete keys, or raise kv_quota", abi.CodeLimit, s.quota)

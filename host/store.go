@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
 	"github.com/rita-host/rita-host/host/internal/side"
+	"github.com/rita-host/rita-host/internal/cluster"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
@@ -39,7 +39,7 @@ type StoreConfig struct {
 
 const nameRule = `use no ".", "*", ">", slash or whitespace`
 
-// Validate reports every problem as a [*ConfigError], without a server.
+// Validate reports every problem, without a server.
 func (c StoreConfig) Validate() error {
 	var problems configProblems
 	if err := rita.CheckName(c.Name); err != nil {

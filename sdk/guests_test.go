@@ -79,8 +79,8 @@ func orderEvent() *sdk.Event {
 		ID: "BsmKG2F5i09yqGHo4zJLkI", Entity: "order.1001", Type: "order-placed", Codec: "json",
 		Subject: "$ES.orders.order.1001.order-placed", Time: time.Now(), Sequence: 7, Attempt: 1,
 		Meta: map[string]string{"source": "web", "trace": "4bf92f3577b34da6a3ce929d0e0e4736"},
-		Data: []byte(`{"ID":"order-1001","Email":"ada.lovelace@example.com","Currency":"EUR","Cents":4450,"Gift":false,` +
-			`"Items":[{"SKU":"BOOK-00042","Quantity":2,"Cents":1950},{"SKU":"CARD-0007","Quantity":1,"Cents":550}]}`),
+		Data: []byte(`{"id":"order-1001","email":"ada.lovelace@example.com","currency":"EUR","cents":4450,"gift":false,` +
+			`"items":[{"sku":"BOOK-00042","quantity":2,"cents":1950},{"sku":"CARD-0007","quantity":1,"cents":550}]}`),
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rita-host/rita-host/cmd/bench/testdata/order"
 	"github.com/rita-host/rita-host/host"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/sdk/testdata/order"
 )
 
 func (l *lab) call(p *plugin.Plugin, ev *host.Event) func() {
@@ -23,19 +23,19 @@ func calls(l *lab) {
 		row(work, us.micros(), peer, them.micros(), them.over(us).ratio(), atLeast(goal, them.over(us)))
 	}
 	const withTimeout = "Extism with a timeout"
-	extismGuest, decoder, ev := l.goGuest("testdata/extism"), l.goGuest("testdata/decode"), orderEvent()
+	extismGuest, decoder, ev := l.goGuest("testdata/extism"), l.sdkGuest("decode"), orderEvent()
 	comparisonHeading()
 
 	s := l.interleave(
 		ours(emptyWAT()), looping(l.extismCall(must(os.ReadFile("testdata/extism.wasm")), "empty")),
-		ours(l.emptyGoGuest()), looping(l.extismCall(extismGuest, "empty")))
+		ours(l.sdkGuest("empty")), looping(l.extismCall(extismGuest, "empty")))
 	faster("Empty WAT guest", s[0], withTimeout, s[1], 20)
 	faster("Empty Go handler, event with metadata", s[2], withTimeout+", WAT guest", s[1], 5)
 	faster("The same", s[2], withTimeout+", Go guest", s[3], 5)
 
 	s = l.interleave(
 		ours(decoder), looping(l.unlimitedCall(decoder)), looping(l.extismCall(extismGuest, "decode")),
-		ours(l.goGuest("testdata/reader")), looping(func() { check(decodeNatively(ev)) }), l.twoAtOnce(decoder))
+		ours(l.sdkGuest("sdkjson")), looping(func() { check(decodeNatively(ev)) }), l.twoAtOnce(decoder))
 	slowdown := s[0].over(s[1])
 	row(fmt.Sprintf("Go guest decoding a %d-byte JSON order", len(orderJSON)), s[0].micros(), "wazero with no limit", s[1].micros(),
 		slowdown.ratio(), verdict("time ≤ 1.15", slowdown.quantile(0.5) <= 1.15))
@@ -73,7 +73,7 @@ func (l *lab) twoAtOnce(wasm []byte) side {
 
 // sizes measures how a call grows with the event.
 func sizes(l *lab) {
-	guest := l.load(l.emptyGoGuest(), 1)
+	guest := l.load(l.sdkGuest("empty"), 1)
 	kibs := []int{1, 16, 128, 1024}
 	var sides []side
 	for _, kib := range kibs {

@@ -35,7 +35,7 @@ func levelling(l *lab) {
 		row(after, fmt.Sprintf("%.1f MiB", float64(stats.HeapAlloc)/(1<<20)), fmt.Sprintf("%.0f MiB", resident), strconv.Itoa(runtime.NumGoroutine()))
 	}
 	// Two modules in turn, so that each swap drops a compilation and loads one.
-	modules := [][]byte{l.emptyGoGuest(), l.goGuest("testdata/reader")}
+	modules := [][]byte{l.sdkGuest("empty"), l.sdkGuest("sdkjson")}
 	b := l.backlog("levelling", 250_000, orderEvent().Meta)
 	reactor := must(b.store.CreateReactor(l.ctx, host.ReactorConfig{Name: "swapped"}))
 	var serving *plugin.Plugin
@@ -95,7 +95,7 @@ func oneOrder(dir string) string {
 // restart measures from the start of the command to its first Ack.
 func restart(l *lab) {
 	binary := l.command()
-	dir := l.hostDir("restart", "[nats]\nlisten = \"127.0.0.1:0\"", 1, l.goGuest("testdata/decode"))
+	dir := l.hostDir("restart", "[nats]\nlisten = \"127.0.0.1:0\"", 1, l.sdkGuest("decode"))
 	firstAck := func() time.Duration {
 		start := time.Now()
 		process := startHost(binary, dir, nil, "--publish", oneOrder(dir))

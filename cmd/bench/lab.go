@@ -62,7 +62,8 @@ func (l *lab) goGuest(dir string) []byte {
 	return must(os.ReadFile(l.goBuild("guest.wasm", dir, []string{"GOOS=wasip1", "GOARCH=wasm"}, "-buildmode=c-shared")))
 }
 
-func (l *lab) emptyGoGuest() []byte { return l.goGuest(root + "/sdk/testdata/empty") }
+// sdkGuest builds one of the guests of the SDK's tests.
+func (l *lab) sdkGuest(name string) []byte { return l.goGuest(root + "/sdk/testdata/" + name) }
 
 func emptyWAT() []byte { return must(os.ReadFile(root + "/testdata/wat/ack.wasm")) }
 

@@ -95,7 +95,7 @@ func instancesFor(window int) int { return min(window, 32) }
 // endToEnd measures a backlog over TCP.
 func endToEnd(l *lab) {
 	comparisonHeading()
-	goGuest := l.emptyGoGuest()
+	goGuest := l.sdkGuest("empty")
 	for i, run := range []struct {
 		label          string
 		window, events int

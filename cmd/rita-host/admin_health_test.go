@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/monitor"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 func TestProbesFollowAModuleThatFailsToLoad(t *testing.T) {
@@ -116,61 +117,19 @@ func TestProbesReportStartAndDrain(t *testing.T) {
 	h.awaitMetrics(scraped{"ready": 0, "reactor_state{reactor=busy,state=draining}": 1})
 }
 
-// natsTap stands between a host and its server.
+// natsTap records what a host sends to its server.
 type natsTap struct {
-	address string
-	// frozen, while locked, holds back what the server sends.
-	frozen sync.Mutex
+	*natstest.Proxy
 
-	mu     sync.Mutex
-	client net.Conn
-	sent   strings.Builder
+	mu   sync.Mutex
+	sent strings.Builder
 }
 
-func newNATSTap(s *site, srv *server.Server) *natsTap {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.must(err)
-	s.Cleanup(func() { listener.Close() })
-	tap, upstream := &natsTap{address: listener.Addr().String()}, srv.Addr().String()
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go tap.carry(client, upstream)
-		}
-	}()
-	return tap
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
-
-func (tap *natsTap) carry(client net.Conn, address string) {
-	defer client.Close()
-	upstream, err := net.Dial("tcp", address)
-	if err != nil {
-		return
-	}
+func (tap *natsTap) record(data []byte) bool {
 	tap.mu.Lock()
-	tap.client = client
-	tap.mu.Unlock()
-	go func() {
-		defer upstream.Close()
-		_, _ = io.Copy(writerFunc(func(b []byte) (int, error) {
-			tap.mu.Lock()
-			tap.sent.Write(b)
-			tap.mu.Unlock()
-			return upstream.Write(b)
-		}), client)
-	}()
-	_, _ = io.Copy(writerFunc(func(b []byte) (int, error) {
-		tap.frozen.Lock()
-		defer tap.frozen.Unlock()
-		return client.Write(b)
-	}), upstream)
+	defer tap.mu.Unlock()
+	tap.sent.Write(data)
+	return true
 }
 
 // count tells how often the host has sent a text.
@@ -183,8 +142,9 @@ func (tap *natsTap) count(text string) int {
 // tappedSite has the reactor mail, which Acks, on an outside server.
 func tappedSite(t *testing.T, srv *server.Server) (*site, *natsTap) {
 	s := newSite(t, "")
-	tap := newNATSTap(s, srv)
-	s.write("host.toml", fmt.Sprintf("[nats]\nurl = %q\n[[store]]\nname = 'orders'\n", tap.address)+adminTable+declare("mail", "max_deliver = 1"))
+	tap := &natsTap{Proxy: natstest.NewProxy(t, srv.Addr().String())}
+	tap.OnSend(tap.record)
+	s.write("host.toml", fmt.Sprintf("[nats]\nurl = %q\n[[store]]\nname = 'orders'\n", tap.URL())+adminTable+declare("mail", "max_deliver = 1"))
 	s.write("plugins/mail.wasm", s.guest("ack"))
 	return s, tap
 }
@@ -223,9 +183,10 @@ func TestScrapeAnswersWhileTheServerHangs(t *testing.T) {
 	h := s.start().watched()
 	h.awaitMetrics(scraped{"server_read_success{reactor=mail}": 1})
 
-	tap.frozen.Lock()
+	thawed := make(chan struct{})
+	tap.OnReply(func([]byte) bool { <-thawed; return true })
 	got := h.awaitMetrics(scraped{"server_read_success{reactor=mail}": 0})
-	tap.frozen.Unlock()
+	close(thawed)
 	expectEqual(s, "whether the client had noticed", got["nats_connected"], 1)
 	expectEqual(s, "stale figures", got.matching("backlog"), nil)
 	h.awaitMetrics(scraped{"server_read_success{reactor=mail}": 1, "backlog_events{reactor=mail}": 0})
@@ -237,10 +198,7 @@ func TestHealthzFailsWhenOnlyARestartHelps(t *testing.T) {
 	h.awaitReadiness("200 ok")
 
 	// The client gives up for good at this error of the server.
-	tap.mu.Lock()
-	_, err := io.WriteString(tap.client, "-ERR 'Maximum Payload Violation'\r\n")
-	tap.mu.Unlock()
-	s.must(err)
+	s.must(tap.Say("-ERR 'Maximum Payload Violation'\r\n"))
 	var verdict, reasons string
 	s.eventually("/healthz to fail", func() bool {
 		verdict, reasons = h.probe("/healthz")

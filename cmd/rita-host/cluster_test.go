@@ -90,14 +90,14 @@ func TestStateAndEmitsOfAGuestWaitOutAnElection(t *testing.T) {
 		t.Run(eventType, func(t *testing.T) {
 			f, cluster := newClusterFleet(t)
 			f.stockShop()
-			line := f.wire()
-			f.write("host.toml", replicated(fleetFile(line.url,
+			line := f.proxy()
+			f.write("host.toml", replicated(fleetFile(line.URL(),
 				`module = "effects.wasm"`, `filters = ["*.*.count", "*.*.relay"]`, `timeout = "1m"`, "kv = true", `allow_emit = ["*.*.relayed"]`)))
 			f.succeed("publish", "--entity", "order.1", "--type", eventType)
 
 			// The guest's write arrives with the majority gone, which is back for a repeat.
 			var writes atomic.Int32
-			line.set(func(sent []byte) bool {
+			line.OnSend(func(sent []byte) bool {
 				if bytes.Contains(sent, []byte("PUB "+write.subject)) && writes.Add(1) == 1 {
 					cluster[1].Stop()
 					cluster[2].Stop()

@@ -202,16 +202,16 @@ func TestDeployCannotWidenGrants(t *testing.T) {
 func TestLoserOfTwoDeploysIsTold(t *testing.T) {
 	f := newFleet(t)
 	hosts := []*process{f.host().start(), f.host().start()}
-	slow := f.wire()
+	slow := f.proxy()
 	held, release := make(chan struct{}), make(chan struct{})
 	hold := sync.OnceFunc(func() { close(held); <-release })
-	slow.set(func(sent []byte) bool {
+	slow.OnSend(func(sent []byte) bool {
 		if bytes.Contains(sent, []byte("PUB $KV.rita-host_deployments.")) {
 			hold()
 		}
 		return true
 	})
-	f.write("slow.toml", fleetFile(slow.url))
+	f.write("slow.toml", fleetFile(slow.URL()))
 	loser := f.launch(f.command("deploy", "mail", "term.wasm", "-c", "slow.toml"))
 	f.eventually("the loser's write", func() bool {
 		select {

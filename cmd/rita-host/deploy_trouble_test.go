@@ -47,15 +47,15 @@ func (f *fleet) storedModules() (digests []string) {
 
 func TestHostsThatWereAwayCatchUp(t *testing.T) {
 	f := newFleet(t)
-	line := f.wire()
-	down, cutOff := f.host(), f.hostAt(line.url).start()
+	line := f.proxy()
+	down, cutOff := f.host(), f.hostAt(line.URL()).start()
 	down.start().stop()
-	line.cut()
+	line.Cut()
 	cutOff.await("lost the connection")
 	f.eventually("the server notices", func() bool { return f.server.NumClients() == 1 })
 	f.contains(f.succeed("deploy", "mail", "term.wasm"), "no host runs")
 
-	line.set(nil)
+	line.OnSend(nil)
 	cutOff.await("module swapped", "new_digest", digest(f.guest("term")))
 	p := down.start()
 	p.await("reactor started", "digest", digest(f.guest("term")))
@@ -82,11 +82,11 @@ func TestHostsVerifyTheDigestAndNeedNoNudge(t *testing.T) {
 
 func TestDeployFailsWhenAHostFallsSilent(t *testing.T) {
 	f := newFleet(t)
-	line := f.wire()
-	steady, flaky := f.host().start(), f.hostAt(line.url).start()
+	line := f.proxy()
+	steady, flaky := f.host().start(), f.hostAt(line.URL()).start()
 	// The host answers the deployer, and is gone when it asks for the module.
 	var gone atomic.Bool
-	line.set(func(sent []byte) bool {
+	line.OnSend(func(sent []byte) bool {
 		gone.CompareAndSwap(false, bytes.Contains(sent, []byte("OBJ_rita-host_modules")))
 		return !gone.Load()
 	})
@@ -94,13 +94,13 @@ func TestDeployFailsWhenAHostFallsSilent(t *testing.T) {
 	f.contains(stderr, "1 of 2 hosts did not answer")
 	expectEqual(f.site, "the steady host", steady.resultOf(result).Result, deploy.Running)
 	expectEqual(f.site, "the flaky host", flaky.resultOf(result).Result, deploy.Silent)
-	line.set(nil)
+	line.OnSend(nil)
 	flaky.await("module swapped", "new_digest", digest(f.guest("term")))
 }
 
 func TestDeployIsPendingWhileAHandlerFinishes(t *testing.T) {
 	f := newFleet(t)
-	line := f.wire()
+	line := f.proxy()
 	host := f.host(`timeout = "10m"`)
 	host.write("plugins/mail.wasm", f.guest("sleep"))
 	p := host.start()
@@ -110,7 +110,7 @@ func TestDeployIsPendingWhileAHandlerFinishes(t *testing.T) {
 	// The timeout passes while the deployer waits for the server, which is no silence of the host's.
 	var asked atomic.Bool
 	var lost atomic.Int32
-	line.set(func(sent []byte) bool {
+	line.OnSend(func(sent []byte) bool {
 		if bytes.Contains(sent, []byte(`"reactor":"mail","change"`)) && bytes.Contains(sent, []byte("deploy.ask")) {
 			asked.Store(true)
 		}
@@ -119,7 +119,7 @@ func TestDeployIsPendingWhileAHandlerFinishes(t *testing.T) {
 		}
 		return true
 	})
-	f.write("host.toml", fleetFile(line.url))
+	f.write("host.toml", fleetFile(line.URL()))
 	result, stderr := f.rollOut(1, 1, "deploy", "mail", "term.wasm", "--timeout", "2s")
 	f.contains(stderr, "1 of 1 host did not finish within the --timeout of 2s", "stays in force")
 	expectEqual(f.site, "the result", p.resultOf(result).Result, deploy.Pending)
@@ -152,19 +152,19 @@ func TestStartWaitsWhileTheRecordCannotBeRead(t *testing.T) {
 			f := newFleet(t)
 			f.succeed("deploy", "mail", "term.wasm")
 			f.publish("order.1")
-			line := f.wire()
-			line.set(func(sent []byte) bool {
+			line := f.proxy()
+			line.OnSend(func(sent []byte) bool {
 				if at := bytes.Index(sent, []byte("INFO."+recordStream)); at >= 0 {
 					copy(sent[at:], spoiled)
 				}
 				return true
 			})
-			host := f.hostAt(line.url)
+			host := f.hostAt(line.URL())
 			p := host.launch(host.command("run"))
 			p.await("ready")
 			p.expectCount(0, "reactor started")
 			p.await("reactor is not running", "error", "cannot tell which modules are deployed")
-			line.set(nil)
+			line.OnSend(nil)
 			p.await("term", "entity", "order.1")
 		})
 	}
@@ -211,11 +211,11 @@ func TestDeletedBucketsAreNoClear(t *testing.T) {
 
 func TestSwapRepeatsARequestThatTheServerLost(t *testing.T) {
 	f := newFleet(t)
-	line := f.wire()
-	p := f.hostAt(line.url).start()
+	line := f.proxy()
+	p := f.hostAt(line.URL()).start()
 	// A binding stops listening for status requests as it ends, and the next reads the durable.
 	var unbound, cut atomic.Bool
-	line.set(func(sent []byte) bool {
+	line.OnSend(func(sent []byte) bool {
 		unbound.CompareAndSwap(false, bytes.Contains(sent, []byte("UNSUB")))
 		return !unbound.Load() || !bytes.Contains(sent, []byte("CONSUMER.INFO.ES_orders.mail")) || cut.Swap(true)
 	})

@@ -6,9 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
-	"sync"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -16,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/report"
+	"github.com/rita-host/rita-host/internal/natstest"
 )
 
 // fleet is an outside server, and a site for a deployer of the reactor "mail".
@@ -104,67 +103,5 @@ func (p *process) resultOf(result report.Rollout) report.Host {
 	return report.Host{}
 }
 
-// wire is a proxy to the server that can fail.
-type wire struct {
-	url string
-
-	mu sync.Mutex
-	// tamper may change what a client sends, or give false to cut the connection.
-	tamper func(sent []byte) bool
-	conns  []net.Conn
-}
-
-func (f *fleet) wire() *wire {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.must(err)
-	f.Cleanup(func() { listener.Close() })
-	w := &wire{url: "nats://" + listener.Addr().String()}
-	address := f.server.Addr().String()
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go w.carry(client, address)
-		}
-	}()
-	return w
-}
-
-func (w *wire) carry(client net.Conn, address string) {
-	defer client.Close()
-	upstream, err := net.Dial("tcp", address)
-	if err != nil {
-		return
-	}
-	defer upstream.Close()
-	w.mu.Lock()
-	w.conns = append(w.conns, client)
-	w.mu.Unlock()
-	go func() { _, _ = io.Copy(client, upstream) }()
-	buffer := make([]byte, 64<<10)
-	for n, err := client.Read(buffer); err == nil; n, err = client.Read(buffer) {
-		w.mu.Lock()
-		tamper := w.tamper
-		w.mu.Unlock()
-		if tamper != nil && !tamper(buffer[:n]) {
-			return
-		}
-		if _, err := upstream.Write(buffer[:n]); err != nil {
-			return
-		}
-	}
-}
-
-func (w *wire) set(tamper func(sent []byte) bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.tamper = tamper
-}
-
-// cut ends all connections, and admits none until set is called.
-func (w *wire) cut() {
-	w.set(func([]byte) bool { return false })
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, conn := range w.conns {
-		conn.Close()
-	}
-}
+// proxy gives a link to the server that can fail.
+func (f *fleet) proxy() *natstest.Proxy { return natstest.NewProxy(f, f.server.Addr().String()) }

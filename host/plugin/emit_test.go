@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/escape"
 	"github.com/rita-host/rita-host/internal/native"
 )
 
@@ -155,7 +156,7 @@ func TestOddCauseCannotBreakAHeader(t *testing.T) {
 	if refused != nil {
 		t.Fatal(refused)
 	}
-	if meta := published[0].Meta; meta["cause-id"] != `a\r\nB: c` || meta["cause-depth"] != "1" || len(meta["cause-subject"]) != maxCauseSize+len(ellipsis) {
+	if meta := published[0].Meta; meta["cause-id"] != `a\r\nB: c` || meta["cause-depth"] != "1" || len(meta["cause-subject"]) != maxCauseSize+len(escape.Ellipsis) {
 		t.Errorf("got %.50q", meta)
 	}
 }

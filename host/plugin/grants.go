@@ -9,6 +9,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/egress"
+	"github.com/rita-host/rita-host/internal/invalid"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
@@ -67,17 +68,8 @@ type Emitter interface {
 	Emit(ctx context.Context, events ...*abi.Event) error
 }
 
-// GrantError is one thing that is wrong with [Grants].
-type GrantError struct {
-	// Key is the key in host.toml.
-	Key     string
-	Problem string
-}
-
-func (e *GrantError) Error() string { return e.Key + ": " + e.Problem }
-
-// Validate joins a [*GrantError] for each problem. It needs no network, and
-// neither State, Emitter nor the values of secrets.
+// Validate reports every problem. It needs no network, and neither
+// State, Emitter nor the values of secrets.
 func (g Grants) Validate() error {
 	_, err := g.check()
 	return err
@@ -87,7 +79,7 @@ func (g Grants) Validate() error {
 func (g Grants) check() (egress.Policy, error) {
 	var problems []error
 	note := func(key string, problem error) {
-		problems = append(problems, &GrantError{key, hideIn(g.masker(), problem).Error()})
+		problems = append(problems, &invalid.Error{Field: key, Problem: hideIn(g.masker(), problem).Error()})
 	}
 
 	policy := egress.Policy{AllowPrivate: g.AllowPrivateHTTP, CA: g.HTTPCA}

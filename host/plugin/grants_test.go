@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/invalid"
 	"github.com/rita-host/rita-host/internal/limit"
 	"github.com/rita-host/rita-host/internal/native"
 )
@@ -40,16 +41,16 @@ func TestValidate(t *testing.T) {
 		t.Fatalf("got %v, want %d problems", err, len(want))
 	}
 	for i, err := range joined.Unwrap() {
-		got, ok := errors.AsType[*GrantError](err)
-		if !ok || got.Key != want[i][0] || !strings.Contains(got.Problem, want[i][1]) || strings.Contains(got.Problem, "hush") {
+		got, ok := errors.AsType[*invalid.Error](err)
+		if !ok || got.Field != want[i][0] || !strings.Contains(got.Problem, want[i][1]) || strings.Contains(got.Problem, "hush") {
 			t.Errorf("got %v, want %q", err, want[i])
 		}
 	}
 	_, loadErr := Load(t.Context(), fixture(t, "ack"), Config{Grants: grants})
 	_, nativeErr := Native(nil, Config{Grants: grants})
 	for _, err := range []error{loadErr, nativeErr} {
-		if _, ok := errors.AsType[*GrantError](err); !ok {
-			t.Errorf("got %v, want a *GrantError", err)
+		if _, ok := errors.AsType[*invalid.Error](err); !ok {
+			t.Errorf("got %v, want a *invalid.Error", err)
 		}
 	}
 }

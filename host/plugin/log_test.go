@@ -14,6 +14,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/mask"
+	"github.com/rita-host/rita-host/internal/escape"
 	"github.com/rita-host/rita-host/internal/limit"
 	"github.com/rita-host/rita-host/internal/native"
 )
@@ -68,10 +69,10 @@ func TestLongLinesAreCut(t *testing.T) {
 		abi.Log{Message: "m", Attrs: []abi.Pair{{Key: "k", Value: long}, {Key: "lost"}}},
 		abi.Log{Attrs: many})
 	const hostAttrs = 2
-	if got[0].message != long[:maxLineSize]+ellipsis || len(got[0].attrs) != hostAttrs {
+	if got[0].message != long[:maxLineSize]+escape.Ellipsis || len(got[0].attrs) != hostAttrs {
 		t.Errorf("a long message became %d bytes with %d attributes", len(got[0].message), len(got[0].attrs))
 	}
-	if got[1].attrs["guest.k"] != long[:maxLineSize-2]+ellipsis || len(got[1].attrs) != hostAttrs+1 {
+	if got[1].attrs["guest.k"] != long[:maxLineSize-2]+escape.Ellipsis || len(got[1].attrs) != hostAttrs+1 {
 		t.Errorf("a long value became %d bytes among %d attributes", len(got[1].attrs["guest.k"]), len(got[1].attrs))
 	}
 	if len(got[2].attrs) != hostAttrs+maxAttrs {
@@ -88,7 +89,7 @@ func TestExplanationIsBounded(t *testing.T) {
 			}
 		}
 	})
-	if got.Reason != `\n`+strings.Repeat("x", maxReasonSize-2)+ellipsis || got.Delay != limit.Delay {
+	if got.Reason != `\n`+strings.Repeat("x", maxReasonSize-2)+escape.Ellipsis || got.Delay != limit.Delay {
 		t.Errorf("got %#v", got)
 	}
 }
@@ -144,7 +145,7 @@ func TestOutputBecomesLines(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	for name, test := range map[string]struct{ writes, want []string }{
 		"split and joined": {[]string{"a\nb", "c\r\n\n", "d"}, []string{"a", "bc", "d"}},
-		"long":             {[]string{long, long + "\nnext\n"}, []string{long[:maxLineSize] + ellipsis, "next"}},
+		"long":             {[]string{long, long + "\nnext\n"}, []string{long[:maxLineSize] + escape.Ellipsis, "next"}},
 		"false alarm":      {[]string{"panic: ", "no\n", "still here\n"}, []string{"panic: no", "still here"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,47 +1,48 @@
 package natstest
 
 import (
+	"errors"
 	"io"
 	"net"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 )
 
-// Proxy stands between a client and a test's server.
+// Filter sees each piece that passes a proxy, and may change it or hold it up.
+// What false does depends on the direction.
+type Filter func(data []byte) bool
+
+// Proxy stands between clients and a test's server.
 type Proxy struct {
 	listener net.Listener
-	deaf     atomic.Bool
 
-	mu    sync.Mutex
-	conns []net.Conn
+	mu            sync.Mutex
+	sent, replies Filter
+	clients       map[net.Conn]bool
 }
 
-// Proxy starts a proxy that ends with the test.
+// Proxy starts a proxy to the server.
 func (s *Server) Proxy(t testing.TB) *Proxy {
+	t.Helper()
+	return NewProxy(t, strings.TrimPrefix(s.URL(), "nats://"))
+}
+
+// NewProxy starts a proxy to an address. It ends with the test.
+func NewProxy(t testing.TB, address string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, target := &Proxy{listener: listener}, strings.TrimPrefix(s.URL(), "nats://")
+	p := &Proxy{listener: listener, clients: map[net.Conn]bool{}}
 	t.Cleanup(func() {
 		listener.Close()
-		p.Restore()
+		p.Cut()
 	})
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, err := net.Dial("tcp", target)
-			if err != nil {
-				client.Close()
-				continue
-			}
-			p.mu.Lock()
-			p.conns = append(p.conns, client, server)
-			p.mu.Unlock()
-			go func() { _, _ = io.Copy(server, client) }()
-			go func() { _, _ = io.Copy(lossy{p, client}, server) }()
+			go p.carry(client, address)
 		}
 	}()
 	return p
@@ -50,28 +51,89 @@ func (s *Server) Proxy(t testing.TB) *Proxy {
 // URL is where clients connect.
 func (p *Proxy) URL() string { return "nats://" + p.listener.Addr().String() }
 
-// Deafen drops all that the server sends, while the client thinks itself connected.
-func (p *Proxy) Deafen() { p.deaf.Store(true) }
-
-// Restore cuts the connections, and lets new ones work.
-func (p *Proxy) Restore() {
+// OnSend filters what clients send, and false ends that connection. Nil passes all.
+func (p *Proxy) OnSend(filter Filter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, conn := range p.conns {
-		conn.Close()
-	}
-	p.conns = nil
-	p.deaf.Store(false)
+	p.sent = filter
 }
 
-type lossy struct {
-	proxy *Proxy
-	to    io.Writer
+// OnReply filters what the server sends, and false drops it. Nil passes all.
+func (p *Proxy) OnReply(filter Filter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replies = filter
 }
 
-func (l lossy) Write(data []byte) (int, error) {
-	if l.proxy.deaf.Load() {
-		return len(data), nil
+func refuse([]byte) bool { return false }
+
+// Deafen drops all that the server sends, while clients think themselves connected.
+func (p *Proxy) Deafen() { p.OnReply(refuse) }
+
+// Cut ends all connections, and admits none until the next OnSend or Restore.
+func (p *Proxy) Cut() { p.reset(refuse) }
+
+// Restore ends all connections, and lets new ones work with no filter.
+func (p *Proxy) Restore() { p.reset(nil) }
+
+func (p *Proxy) reset(sent Filter) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for client := range p.clients {
+		client.Close()
 	}
-	return l.to.Write(data)
+	p.sent, p.replies = sent, nil
+}
+
+// Say writes to each client as if the server had.
+func (p *Proxy) Say(text string) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for client := range p.clients {
+		_, writeErr := io.WriteString(client, text)
+		err = errors.Join(err, writeErr)
+	}
+	return err
+}
+
+func (p *Proxy) carry(client net.Conn, address string) {
+	defer client.Close()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	p.mu.Lock()
+	p.clients[client] = true
+	p.mu.Unlock()
+	go func() {
+		defer client.Close()
+		pump(server, func(data []byte) bool { return !p.passes(&p.replies, data) || write(client, data) })
+	}()
+	pump(client, func(data []byte) bool { return p.passes(&p.sent, data) && write(server, data) })
+	p.mu.Lock()
+	delete(p.clients, client)
+	p.mu.Unlock()
+}
+
+// passes runs a filter outside the lock, as it may block.
+func (p *Proxy) passes(field *Filter, data []byte) bool {
+	p.mu.Lock()
+	filter := *field
+	p.mu.Unlock()
+	return filter == nil || filter(data)
+}
+
+func pump(from net.Conn, take func([]byte) bool) {
+	buffer := make([]byte, 64<<10)
+	for {
+		if n, err := from.Read(buffer); err != nil || !take(buffer[:n]) {
+			return
+		}
+	}
+}
+
+func write(to net.Conn, data []byte) bool {
+	_, err := to.Write(data)
+	return err == nil
 }

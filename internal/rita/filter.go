@@ -42,6 +42,22 @@ func (l Layout) checkFilter(filter string) error {
 	return checkSubjectFilter(filter)
 }
 
+func checkSubjectFilter(filter string) error {
+	if len(filter) > maxSubjectTail {
+		return fmt.Errorf("a filter is %d bytes long; keep it within %d", len(filter), maxSubjectTail)
+	}
+	tokens := strings.Split(filter, ".")
+	for i, token := range tokens {
+		if token == "*" || token == ">" && i == len(tokens)-1 {
+			continue
+		}
+		if err := CheckToken(token); err != nil {
+			return fmt.Errorf("token %d of %q %w; a token is a word, \"*\", or a last \">\"", i+1, filter, err)
+		}
+	}
+	return nil
+}
+
 func (l Layout) pad(filter string) string {
 	if l.Plain != "" || strings.HasSuffix(filter, ">") {
 		return filter
@@ -52,6 +68,20 @@ func (l Layout) pad(filter string) string {
 // Matches says that a checked filter selects events of this entity and type.
 func Matches(filter, entity, eventType string) bool {
 	return Covers(Layout{}.pad(filter), entity+"."+eventType)
+}
+
+// Overlap says that some subject matches both patterns.
+func Overlap(a, b string) bool {
+	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(as), len(bs)) {
+		if as[i] == ">" || bs[i] == ">" {
+			return true
+		}
+		if as[i] != "*" && bs[i] != "*" && as[i] != bs[i] {
+			return false
+		}
+	}
+	return len(as) == len(bs)
 }
 
 // Covers says that every subject that matches narrow also matches wide.

@@ -1,42 +1,11 @@
 package rita
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rita-host/rita-host/abi"
 )
-
-func checkSubjectFilter(filter string) error {
-	if len(filter) > maxSubjectTail {
-		return fmt.Errorf("a filter is %d bytes long; keep it within %d", len(filter), maxSubjectTail)
-	}
-	tokens := strings.Split(filter, ".")
-	for i, token := range tokens {
-		if token == "*" || token == ">" && i == len(tokens)-1 {
-			continue
-		}
-		if err := CheckToken(token); err != nil {
-			return fmt.Errorf("token %d of %q %w; a token is a word, \"*\", or a last \">\"", i+1, filter, err)
-		}
-	}
-	return nil
-}
-
-// Overlap says that some subject matches both patterns.
-func Overlap(a, b string) bool {
-	as, bs := strings.Split(a, "."), strings.Split(b, ".")
-	for i := range min(len(as), len(bs)) {
-		if as[i] == ">" || bs[i] == ">" {
-			return true
-		}
-		if as[i] != "*" && bs[i] != "*" && as[i] != bs[i] {
-			return false
-		}
-	}
-	return len(as) == len(bs)
-}
 
 // splitPlain gives a plain subject's entity, and its type: what is left without
 // the entity's token.

@@ -149,28 +149,13 @@ func (b *Binding) settle(via route, a *attempt) {
 	// First, so that the lines of an event's attempts are in order.
 	b.journal.record(a, decision)
 	if b.cfg.Observe != nil && decision.Action != settle.HandBack {
-		b.cfg.Observe(a.settled(decision))
+		outcome := a.outcome
+		if decision.Action == settle.Exhaust {
+			outcome.Status = abi.Term
+		}
+		b.cfg.Observe(a.sequence, a.entity, a.eventType, a.number, outcome, a.letter)
 	}
 	via.end(*a, decision)
-}
-
-// Outcome has the fields of host.Outcome.
-type Outcome struct {
-	Sequence     uint64
-	Entity, Type string
-	Attempt      int
-	Status       abi.Status
-	Reason       string
-	Fault        abi.Fault
-	Letter       uint64
-}
-
-func (a *attempt) settled(decision settle.Decision) Outcome {
-	status := a.outcome.Status
-	if decision.Action == settle.Exhaust {
-		status = abi.Term
-	}
-	return Outcome{a.sequence, a.entity, a.eventType, a.number, status, a.outcome.Reason, a.outcome.Fault, a.letter}
 }
 
 // bury stores the dead letter, and holds the event while that fails. It is false

@@ -17,6 +17,10 @@ import (
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
+// Observer takes a settled attempt, as a Term if it was the last. letter is the ID
+// of its dead letter, or 0.
+type Observer func(sequence uint64, entity, eventType string, attempt int, outcome settle.Outcome, letter uint64)
+
 const requestTimeout = 5 * time.Second
 
 // Config describes a binding.
@@ -29,7 +33,7 @@ type Config struct {
 	// Lend says that the handler neither changes nor keeps its event.
 	Lend bool
 	// Observe, if set, is told how each attempt was settled.
-	Observe func(Outcome)
+	Observe Observer
 	// Version labels the handler in dead letters and status.
 	Version string
 	// PerSecond limits the handler's calls, unless it is 0.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 const retentionPoll = 5 * time.Second

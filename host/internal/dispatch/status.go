@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/internal/process"
 )
 
 // Status is what a binding tells other processes. Fields are only ever added.
@@ -165,8 +165,7 @@ func (b *Binding) answerLive(msg *nats.Msg) {
 }
 
 func (b *Binding) status() Status {
-	hostname, _ := os.Hostname()
-	status := Status{Host: fmt.Sprintf("%s:%d", hostname, os.Getpid()), Version: b.cfg.Version}
+	status := Status{Host: process.Name(), Version: b.cfg.Version}
 	standby, warning, err := b.Health()
 	status.Standby = standby
 	for _, problem := range []error{err, warning} {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rita-host/rita-host/host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 var (

@@ -40,7 +40,7 @@ func (s Shelf) ReadLease(ctx context.Context) (lease Lease, revision uint64, err
 }
 
 // WriteLease replaces the lease if it is still at the revision; see
-// [IsConflict]. It may take entries out of lease.Failing to make it fit.
+// [cluster.IsConflict]. It may take entries out of lease.Failing to make it fit.
 func (s Shelf) WriteLease(ctx context.Context, lease Lease, revision uint64) (uint64, error) {
 	const fixedSize, entrySize = 100, 80
 	for sequence := range lease.Failing {

@@ -10,13 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rita-host/rita-host/internal/format"
 	"github.com/rita-host/rita-host/internal/rita"
-)
-
-const (
-	// FormatKey is the metadata key of a stream's or durable's format version.
-	FormatKey = "rita-host.format"
-	format    = "1"
 )
 
 // Name names a stream that belongs to an event stream, or to one reactor of it.
@@ -39,7 +34,7 @@ func hash(parts ...string) string { return rita.DeriveKey(parts...)[:16] }
 
 // Open opens one of our streams, and creates it from cfg when it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
-	cfg.Storage, cfg.Metadata = jetstream.FileStorage, map[string]string{FormatKey: format}
+	cfg.Storage, cfg.Metadata = jetstream.FileStorage, format.Metadata()
 	return checked(OpenOrCreate(ctx, js, cfg))
 }
 
@@ -47,8 +42,8 @@ func checked(stream jetstream.Stream, err error) (jetstream.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg := stream.CachedInfo().Config; cfg.Metadata[FormatKey] != format {
-		return nil, fmt.Errorf("the stream %s has format %q and this version knows %s; upgrade rita-host", cfg.Name, cfg.Metadata[FormatKey], format)
+	if err := format.Check(stream.CachedInfo().Config); err != nil {
+		return nil, err
 	}
 	return stream, nil
 }
@@ -77,12 +72,4 @@ func RaiseReplicas(ctx context.Context, js jetstream.JetStream, stream jetstream
 		return nil, fmt.Errorf("cannot give the stream %s the %d replicas of its store: %w", cfg.Name, replicas, err)
 	}
 	return stream, nil
-}
-
-// IsConflict says that a write expected another revision of its subject.
-func IsConflict(err error) bool {
-	// A cluster gives this code while a rival's write is still being replicated.
-	const wrongLastSequenceInFlight = 10164
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
 }

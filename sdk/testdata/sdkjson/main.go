@@ -1,4 +1,4 @@
-// A guest that reads an order with sdkjson.
+// A guest that reads the order with sdkjson.
 package main
 
 import (
@@ -6,29 +6,38 @@ import (
 
 	"github.com/rita-host/rita-host/sdk"
 	"github.com/rita-host/rita-host/sdk/sdkjson"
+	"github.com/rita-host/rita-host/sdk/testdata/order"
 )
 
-type order struct {
-	ID, Email, Currency string
-	Cents               int64
-	Gift                bool
-	Items               []item
+func init() { sdk.HandleType("order-placed", check) }
+
+func main() {}
+
+func check(_ context.Context, ev *sdk.Event) error {
+	var o order.Order
+	if err := sdkjson.Read(ev, func(r *sdkjson.Reader) { readOrder(r, &o) }); err != nil {
+		return err
+	}
+	if !o.AddsUp() {
+		return sdk.ErrUnprocessable
+	}
+	return nil
 }
 
-func (o *order) read(r *sdkjson.Reader) {
+func readOrder(r *sdkjson.Reader, o *order.Order) {
 	for key := range r.Object() {
 		switch key {
-		case "ID":
+		case "id":
 			o.ID = r.Text()
-		case "Email":
+		case "email":
 			o.Email = r.Text()
-		case "Currency":
+		case "currency":
 			o.Currency = r.Text()
-		case "Cents":
+		case "cents":
 			o.Cents = r.Int()
-		case "Gift":
+		case "gift":
 			o.Gift = r.Bool()
-		case "Items":
+		case "items":
 			for range r.Array() {
 				o.Items = append(o.Items, readItem(r))
 			}
@@ -36,39 +45,16 @@ func (o *order) read(r *sdkjson.Reader) {
 	}
 }
 
-type item struct {
-	SKU             string
-	Quantity, Cents int64
-}
-
-func readItem(r *sdkjson.Reader) (it item) {
+func readItem(r *sdkjson.Reader) (item order.Item) {
 	for key := range r.Object() {
 		switch key {
-		case "SKU":
-			it.SKU = r.Text()
-		case "Quantity":
-			it.Quantity = r.Int()
-		case "Cents":
-			it.Cents = r.Int()
+		case "sku":
+			item.SKU = r.Text()
+		case "quantity":
+			item.Quantity = r.Int()
+		case "cents":
+			item.Cents = r.Int()
 		}
 	}
-	return it
-}
-
-func init() { sdk.HandleType("order-placed", check) }
-
-func main() {}
-
-func check(_ context.Context, ev *sdk.Event) error {
-	var o order
-	if err := sdkjson.Read(ev, o.read); err != nil {
-		return err
-	}
-	for _, it := range o.Items {
-		o.Cents -= it.Quantity * it.Cents
-	}
-	if len(o.Items) == 0 || o.Cents != 0 {
-		return sdk.ErrUnprocessable
-	}
-	return nil
+	return item
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 
-	"github.com/rita-host/rita-host/cmd/bench/testdata/order"
+	"github.com/rita-host/rita-host/sdk/testdata/order"
 )
 
 //go:wasmimport extism:host/env input_length

@@ -4,8 +4,8 @@ package main
 import (
 	"context"
 
-	"github.com/rita-host/rita-host/cmd/bench/testdata/order"
 	"github.com/rita-host/rita-host/sdk"
+	"github.com/rita-host/rita-host/sdk/testdata/order"
 )
 
 func init() { sdk.On("order-placed", notify) }

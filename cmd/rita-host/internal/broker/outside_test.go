@@ -2,9 +2,7 @@ package broker_test
 
 import (
 	"context"
-	"io"
 	"log/slog"
-	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,30 +24,11 @@ func lateServers(t *testing.T, n int) config.NATS {
 	var seen atomic.Int32
 	var urls []string
 	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { listener.Close() })
-		urls = append(urls, "nats://"+listener.Addr().String())
-		go func() {
-			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-				if seen.Add(1) > dropped {
-					forward(client, srv.Addr())
-				}
-				client.Close()
-			}
-		}()
+		proxy := natstest.NewProxy(t, srv.Addr().String())
+		proxy.OnSend(func([]byte) bool { return seen.Add(1) > dropped })
+		urls = append(urls, proxy.URL())
 	}
 	return config.NATS{Servers: config.Servers(strings.Join(urls, ","))}
-}
-
-func forward(client net.Conn, to net.Addr) {
-	if upstream, err := net.Dial("tcp", to.String()); err == nil {
-		defer upstream.Close()
-		go func() { _, _ = io.Copy(client, upstream) }()
-		_, _ = io.Copy(upstream, client)
-	}
 }
 
 func TestOnlyAHostWithSeveralServersWaitsForOne(t *testing.T) {

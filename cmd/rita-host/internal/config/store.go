@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rita-host/rita-host/host"
-	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/invalid"
 )
 
 const (
@@ -107,6 +107,7 @@ func readName(t *table, name *string) bool {
 }
 
 // keyOfField names the key behind each field that the library may object to.
+// A grant is named by its key already.
 var keyOfField = map[string]string{
 	"Name": "name", "Replicas": "replicas", "Description": "description", "Metadata": "metadata",
 	"Filters": "filters", "MaxAckPending": "max_ack_pending", "MaxDeliver": "max_deliver",
@@ -127,12 +128,8 @@ func libraryProblems(err error) Problems {
 		}
 		return problems
 	}
-	var invalid *host.ConfigError
-	if errors.As(err, &invalid) {
-		return Problems{{Key: keyOfField[invalid.Field], Message: invalid.Problem}}
-	}
-	if refused, ok := errors.AsType[*plugin.GrantError](err); ok {
-		return Problems{{Key: refused.Key, Message: refused.Problem}}
+	if refused, ok := errors.AsType[*invalid.Error](err); ok {
+		return Problems{{Key: cmp.Or(keyOfField[refused.Field], refused.Field), Message: refused.Problem}}
 	}
 	return Problems{{Message: err.Error()}}
 }

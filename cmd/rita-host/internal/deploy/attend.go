@@ -3,12 +3,12 @@ package deploy
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
+
+	"github.com/rita-host/rita-host/internal/process"
 )
 
 const (
@@ -54,8 +54,7 @@ func (m *Mirror) Attend(ctx context.Context, standing func(Reactor) *Standing) e
 	conn := m.js.Conn()
 	reconnects := conn.StatusChanged(nats.CONNECTED)
 	defer conn.RemoveStatusListener(reconnects)
-	hostname, _ := os.Hostname()
-	self := Answer{Host: fmt.Sprintf("%s:%d", hostname, os.Getpid()), ID: nuid.Next()}
+	self := Answer{Host: process.Name(), ID: nuid.Next()}
 	nudges := make(chan struct{}, 1)
 	questions, err := conn.Subscribe(askSubject, func(msg *nats.Msg) {
 		var q question

@@ -10,11 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
-)
-
-const (
-	formatKey = "rita-host.format"
-	format    = "1"
+	"github.com/rita-host/rita-host/internal/cluster"
+	"github.com/rita-host/rita-host/internal/format"
 )
 
 var (
@@ -43,8 +40,7 @@ func openBucket(ctx context.Context, js jetstream.JetStream, name string) (bucke
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, confirmMissing(ctx, js, name)
 		}
-		// With no leader, a replica answers from what it has.
-		if err == nil && stream.CachedInfo().Cluster != nil && stream.CachedInfo().Cluster.Leader == "" {
+		if err == nil && cluster.IsLeaderless(stream.CachedInfo().Cluster) {
 			return nil, fmt.Errorf("%w: it has no leader", retry.ErrAgain)
 		}
 		return stream, err
@@ -56,10 +52,11 @@ func openBucket(ctx context.Context, js jetstream.JetStream, name string) (bucke
 		return bucket{}, unanswered("read", name, err)
 	}
 	cfg := &stream.CachedInfo().Config
-	if found := cfg.Metadata[formatKey]; found == "" {
-		return bucket{}, fmt.Errorf("the stream %s has no metadata %s, so another tool made it; delete it, and deploy makes it anew", name, formatKey)
-	} else if found != format {
-		return bucket{}, fmt.Errorf("the stream %s has format %q and this version knows %s; upgrade rita-host", name, found, format)
+	if cfg.Metadata[format.Key] == "" {
+		return bucket{}, fmt.Errorf("the stream %s has no metadata %s, so another tool made it; delete it, and deploy makes it anew", name, format.Key)
+	}
+	if err := format.Check(*cfg); err != nil {
+		return bucket{}, err
 	}
 	cfg.AllowDirect = false // Another tool's edit may have set it, and reads would then go to any replica.
 	return bucket{js, stream}, nil
@@ -78,7 +75,7 @@ func confirmMissing(ctx context.Context, js jetstream.JetStream, name string) er
 // ensureBucket creates the bucket if it is missing, and raises its replicas.
 func ensureBucket(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (bucket, error) {
 	cfg.Storage, cfg.Discard, cfg.AllowRollup = jetstream.FileStorage, jetstream.DiscardNew, true
-	cfg.Subjects, cfg.Metadata = subjectsOf[cfg.Name], map[string]string{formatKey: format}
+	cfg.Subjects, cfg.Metadata = subjectsOf[cfg.Name], format.Metadata()
 	b, err := openBucket(ctx, js, cfg.Name)
 	verb, change := "create", js.CreateStream
 	switch {
@@ -152,27 +149,20 @@ func (b bucket) after(ctx context.Context, sequence uint64, filter string) iter.
 // put gives errConflict if the subject is not at an expected sequence, which an
 // attempt of its own whose answer was lost can cause too.
 func (b bucket) put(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (uint64, error) {
-	// A cluster gives this code while a rival's write is still being replicated.
-	const wrongLastSequenceInFlight = 10164
 	ack, err := retry.Get(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
 		ack, err := b.js.PublishMsg(ctx, msg, opts...)
-		if hasCode(err, wrongLastSequenceInFlight) {
+		if cluster.CodeOf(err) == cluster.CodeRivalInFlight {
 			return nil, retry.ErrAgain
 		}
 		return ack, err
 	})
 	switch {
-	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence):
+	case cluster.IsConflict(err):
 		return 0, errConflict
 	case err != nil:
 		return 0, unanswered("write to", b.info().Config.Name, err)
 	}
 	return ack.Sequence, nil
-}
-
-func hasCode(err error, code jetstream.ErrorCode) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.ErrorCode == code
 }
 
 func (b bucket) purge(ctx context.Context, subject string, opts ...jetstream.StreamPurgeOpt) error {

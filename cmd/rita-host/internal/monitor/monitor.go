@@ -5,8 +5,6 @@
 package monitor
 
 import (
-	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
+	"github.com/rita-host/rita-host/internal/process"
 )
 
 // Monitor is a [supervisor.Monitor] and a prometheus.Collector. It is safe for
@@ -46,9 +45,8 @@ type attachment struct {
 
 // New gives the monitor of a host that is starting.
 func New(version string) *Monitor {
-	hostname, _ := os.Hostname() // The process ID alone still tells something.
 	return &Monitor{
-		version: version, host: fmt.Sprintf("%s:%d", hostname, os.Getpid()), started: time.Now(),
+		version: version, host: process.Name(), started: time.Now(),
 		meters: map[string]*meter{}, figures: newCache(readFigures), details: newCache(readDetails),
 	}
 }

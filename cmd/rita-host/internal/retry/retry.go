@@ -1,21 +1,24 @@
 // Package retry repeats requests that a server's restart or an election has
-// lost or refused.
+// lost or refused. Unlike package cluster, it wraps whole calls, those of package
+// host too, and on a single server as well.
 package retry
 
 import (
 	"context"
 	"errors"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 const (
-	// Limit bounds a request with all of its repeats. It outlasts two elections,
-	// which take up to 9 seconds each.
-	Limit = 20 * time.Second
+	// Limit bounds a request with all of its repeats.
+	Limit = cluster.Patience
 	// Soon is the patience for a request that is cheap to repeat.
 	Soon = time.Second
 
@@ -25,9 +28,8 @@ const (
 // ErrAgain marks an error as one that passes.
 var ErrAgain = errors.New("the server is not ready")
 
-// passingCode matches JetStream's codes for unavailable, not the leader, an offline
-// stream or consumer, and a duplicate in flight. Package host keeps only their text.
-var passingCode = regexp.MustCompile(`API error: code=\d+ err_code=(10008|10009|10118|10119|10158)\b`)
+// codeInText finds JetStream's code in an error of package host, which keeps only the text.
+var codeInText = regexp.MustCompile(`API error: code=\d+ err_code=(\d+)`)
 
 // Do repeats request while its trouble may pass, up to [Limit]. Nothing tells of
 // a request that was lost, so the first attempt ends after patience, and each
@@ -78,5 +80,10 @@ func Passes(err error) bool {
 			return true
 		}
 	}
-	return passingCode.MatchString(err.Error())
+	for _, found := range codeInText.FindAllStringSubmatch(err.Error(), -1) {
+		if code, err := strconv.ParseUint(found[1], 10, 16); err == nil && cluster.IsAbsence(jetstream.ErrorCode(code)) {
+			return true
+		}
+	}
+	return false
 }

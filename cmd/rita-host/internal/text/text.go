@@ -7,15 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	utf "golang.org/x/text/encoding/unicode"
+
+	"github.com/rita-host/rita-host/internal/escape"
 )
 
 // ErrNotUTF8 is the error for text in a legacy encoding, which cannot be told
@@ -75,20 +76,7 @@ func ParseTime(s string) (time.Time, error) {
 
 // Escape spells out, as Go does, every character that is not printable, so
 // that s stays on one line and cannot control a terminal.
-func Escape(s string) string {
-	var escaped strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			escaped.WriteString(s[:size])
-		} else {
-			quoted := strconv.Quote(s[:size])
-			escaped.WriteString(quoted[1 : len(quoted)-1])
-		}
-		s = s[size:]
-	}
-	return escaped.String()
-}
+func Escape(s string) string { return escape.Text(s, math.MaxInt, unicode.IsGraphic) }
 
 // EscapeLines is Escape for text of several lines. It starts each line after
 // the first with indent, so that none can pass for a message of its own.

@@ -93,7 +93,7 @@ func askConsumer[A any, C described](ctx context.Context, p patient, stream, nam
 		consumer, err := request(ctx, stream, argument)
 		if err == nil {
 			err = led(consumer.CachedInfo().Cluster)
-		} else if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == codeNoResources {
+		} else if CodeOf(err) == codeNoResources {
 			err = passing(err.Error()) // Too few nodes are up. For a write, the code means a full disk.
 		}
 		return consumer, err

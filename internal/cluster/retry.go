@@ -27,17 +27,6 @@ const (
 	pause     = 100 * time.Millisecond
 )
 
-// The server's codes for trouble that may pass.
-const (
-	codeNoPeers           = 10005
-	codeUnavailable       = 10008
-	codeNotLeader         = 10009
-	codeNoResources       = 10023
-	codeStreamOffline     = 10118
-	codeConsumerOffline   = 10119
-	codeDuplicateInFlight = 10158
-)
-
 // passing is an answer that another try may better.
 type passing string
 
@@ -50,14 +39,9 @@ const (
 )
 
 func passes(err error) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch refusal.ErrorCode {
-		case codeNoPeers, codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeDuplicateInFlight:
-			return true
-		}
-	}
 	_, ok := errors.AsType[passing](err)
-	return ok || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders)
+	return ok || CodeOf(err) == codeNoPeers || IsAbsence(CodeOf(err)) ||
+		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders)
 }
 
 // retry repeats a request, which must be safe to repeat, while its failure is one
@@ -99,12 +83,17 @@ func try[T any](ctx context.Context, conn *nats.Conn, limit time.Duration, reque
 	return request(ctx)
 }
 
-// led refuses what a replica says by itself, which may be stale.
+// led refuses what a replica says by itself.
 func led(group *jetstream.ClusterInfo) error {
-	if IsReplicated(group) && group.Leader == "" {
+	if IsLeaderless(group) {
 		return errLeaderless
 	}
 	return nil
+}
+
+// IsLeaderless says that a replica has answered by itself, from what may be stale.
+func IsLeaderless(group *jetstream.ClusterInfo) bool {
+	return IsReplicated(group) && group.Leader == ""
 }
 
 // IsReplicated says that a stream or a consumer is on several nodes.
