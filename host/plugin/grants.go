@@ -14,7 +14,7 @@ import (
 )
 
 // Grants is what a guest may do beyond computing and logging. The zero value
-// grants nothing. Each field's comment starts with its key in host.toml.
+// grants nothing. Keys of host.toml are in brackets; errors use them.
 type Grants struct {
 	// AllowHTTP (allow_http) lists origins: "https://api.example.com",
 	// "https://*.example.com:8443".

@@ -1,0 +1,84 @@
+package host
+
+import (
+	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/host/internal/dispatch"
+	"github.com/rita-host/rita-host/host/internal/settle"
+	"github.com/rita-host/rita-host/internal/limit"
+)
+
+const maxPerSecond = 1_000_000
+
+// BindOption changes one binding.
+type BindOption func(*bindOptions)
+
+type bindOptions struct {
+	version     string
+	concurrency int
+	perSecond   float64
+	lent        bool
+	observe     dispatch.Observer
+}
+
+// WithVersion names the handler's version in dead letters, status and the log,
+// where a SHA-256 in hex is shortened.
+func WithVersion(label string) BindOption {
+	return func(o *bindOptions) { o.version = label }
+}
+
+// WithConcurrency allows at most n handler calls at once in this process. The
+// default, also for 0, is the reactor's MaxAckPending. The most is 1024.
+func WithConcurrency(n int) BindOption {
+	return func(o *bindOptions) { o.concurrency = n }
+}
+
+// WithRateLimit starts at most perSecond handler calls a second in this process,
+// evenly spaced, retries and redrives included. The default, also for 0, is no
+// limit.
+func WithRateLimit(perSecond float64) BindOption {
+	return func(o *bindOptions) { o.perSecond = perSecond }
+}
+
+// WithLentEvents promises that the handler neither changes its event nor keeps any
+// of it but strings, which holds for a plugin's Handle. The binding then saves a
+// copy and uses the memory again.
+func WithLentEvents() BindOption {
+	return func(o *bindOptions) { o.lent = true }
+}
+
+// Outcome is how one attempt was settled.
+type Outcome struct {
+	Sequence uint64
+	// Entity and Type are empty for a message that could not be decoded.
+	Entity, Type string
+	Attempt      int
+	// Status is Term also for an event that is out of attempts.
+	Status abi.Status
+	Reason string
+	Fault  abi.Fault
+	// Letter is the ID of its dead letter, or 0.
+	Letter uint64
+}
+
+// WithObserver has observe called for each settled attempt, concurrently and
+// before the answer is sent, so it must be quick. Interrupted runs are left out.
+func WithObserver(observe func(Outcome)) BindOption {
+	return func(o *bindOptions) {
+		o.observe = func(sequence uint64, entity, eventType string, attempt int, end settle.Outcome, letter uint64) {
+			observe(Outcome{sequence, entity, eventType, attempt, end.Status, end.Reason, end.Fault, letter})
+		}
+	}
+}
+
+func (o bindOptions) workers(cfg ReactorConfig) int {
+	if cfg.Order == OrderStream {
+		return 1
+	}
+	workers := limit.Concurrency
+	for _, limit := range []int{cfg.MaxAckPending, o.concurrency} {
+		if limit > 0 {
+			workers = min(workers, limit)
+		}
+	}
+	return workers
+}
