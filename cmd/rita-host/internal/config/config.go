@@ -93,6 +93,9 @@ func decode(content []byte) (map[string]any, *Problem) {
 	if bad := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); bad >= 0 {
 		return nil, &Problem{Place: fmt.Sprintf("line %d", bad+1), Message: text.ErrNotUTF8.Error()}
 	}
+	if problem := checkNesting(content); problem != nil {
+		return nil, problem
+	}
 	var values map[string]any
 	var syntax toml.ParseError
 	switch err := toml.Unmarshal(content, &values); {
