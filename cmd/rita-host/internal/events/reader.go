@@ -66,11 +66,13 @@ func Scan[T any](r io.Reader, parse func(members []Member, line int) (*T, error)
 	}
 }
 
-// input counts the lines that it has given, and gives no bytes past limit.
+// input ends every line with LF, counts the lines that it has given, and gives no
+// bytes past limit.
 type input struct {
 	r            io.Reader
 	given, limit int64
 	lines        int
+	afterCR      bool
 }
 
 func (in *input) Read(p []byte) (int, error) {
@@ -78,9 +80,29 @@ func (in *input) Read(p []byte) (int, error) {
 		return 0, errTooLong
 	}
 	n, err := in.r.Read(p[:min(int64(len(p)), in.limit-in.given)])
+	n = in.endLinesWithLF(p[:n])
 	in.given += int64(n)
 	in.lines += countLines(p[:n])
 	return n, err
+}
+
+// endLinesWithLF rewrites CR and CRLF in place, and gives the new length. No value
+// changes, as JSON allows neither byte within a string.
+func (in *input) endLinesWithLF(p []byte) (n int) {
+	if !in.afterCR && bytes.IndexByte(p, '\r') < 0 {
+		return len(p)
+	}
+	for _, c := range p {
+		endsCRLF := in.afterCR && c == '\n'
+		if in.afterCR = c == '\r'; in.afterCR {
+			c = '\n'
+		}
+		if !endsCRLF {
+			p[n] = c
+			n++
+		}
+	}
+	return n
 }
 
 // scanner splits the input into JSON values, and looks inside top-level arrays.

@@ -132,6 +132,20 @@ func TestErrorsNameTheLineAndTheFix(t *testing.T) {
 	}
 }
 
+func TestLinesAreCountedWhateverEndsThem(t *testing.T) {
+	for bad, want := range map[string]string{`{"type":"t"}`: "no entity", "{\n\noops}": "on line 14"} {
+		for _, ending := range []string{"\n", "\r\n", "\r"} {
+			input := strings.ReplaceAll(pretty+"\n\n"+bad+"\n"+first, "\n", ending)
+			for _, r := range []io.Reader{strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input))} {
+				got, err := readAll(r)
+				if len(got) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 12: ") || !strings.Contains(err.Error(), want) {
+					t.Errorf("%q with %q: got %d events and %v, want line 12 and %q", bad, ending, len(got), err, want)
+				}
+			}
+		}
+	}
+}
+
 func TestLimitIsOnOneEventAndNotOnTheInput(t *testing.T) {
 	large := `{"entity":"order.1","type":"t"` + strings.Repeat(" ", maxEventText/2) + "}\n"
 	endless := strings.NewReader(`{"data":"` + strings.Repeat("x", 2*maxEventText))
