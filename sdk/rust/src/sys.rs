@@ -23,10 +23,25 @@ use crate::{Error, Result};
 /// # fn charge(_: &rita_sdk::Event) -> rita_sdk::Result { Ok(()) }
 /// rita_sdk::handlers! { "order-placed" => charge, "order-placed" => charge }
 /// ```
+///
+/// A name must be that of a constant, as `match` would let any other take every event:
+///
+/// ```compile_fail
+/// # fn charge(_: &rita_sdk::Event) -> rita_sdk::Result { Ok(()) }
+/// rita_sdk::handlers! { ORDER_PLACED => charge }
+/// ```
 #[macro_export]
 macro_rules! handlers {
     ($($kind:pat => $handler:expr),+ $(,)?) => {
         const _: () = {
+            // A name that is no constant binds a variable, which these arms leave unused.
+            #[deny(unused_variables)]
+            #[allow(unreachable_patterns)]
+            const _: fn(&str) = |kind| match kind {
+                $($kind => (),)+
+                _ => (),
+            };
+
             #[unsafe(export_name = "handle")]
             extern "C" fn __rita_handle(event_len: usize) -> i32 {
                 $crate::__private::serve(event_len, |ev| {
