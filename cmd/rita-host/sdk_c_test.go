@@ -106,6 +106,7 @@ func TestCBuildRefusesAHandlerThatCannotStart(t *testing.T) {
 	for source, want := range map[string]string{
 		`int main(void) { return 0; }`:                                       "undefined symbol: rita_init",
 		`void rita_init(void) {}`:                                            "no handler",
+		`void rita_init(void) { rita_on(NULL, h); }`:                         "use rita_on_other",
 		`void rita_init(void) { rita_on("twice", h); rita_on("twice", h); }`: "two handlers for event type twice",
 	} {
 		s.write("handler.c", head+source)

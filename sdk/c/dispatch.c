@@ -40,6 +40,7 @@ static void admit(rita_handler *handler) {
 
 void rita_on(const char *type, rita_handler *handler) {
     admit(handler);
+    if (rita_s(type).len == 0) rita_panic("the event type is empty; name one, or use rita_on_other for all types");
     if (find(rita_s(type))) rita_panic("two handlers for event type %s; register one", type);
     route *added = rita_alloc(sizeof *added);
     *added = (route){routes, rita__copy(rita_s(type)), handler};
