@@ -10,6 +10,7 @@ import { dispatch } from "./router";
 const enum Status { Ack, Nak, Term }
 
 export function handle(eventSize: i32): i32 {
+  takeUnseenFailure(); // of the top level, before a handler can act on its zeros
   const result = dispatch(parseEvent(readPending(eventSize)));
   // Bad JSON reads as zeros, so the result of a handler that never asked rests on nothing.
   const unseen = takeUnseenFailure();

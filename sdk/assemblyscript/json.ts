@@ -6,16 +6,28 @@ import { decode } from "./utf8";
 /** The position of a value that is not there, or of a key that it does not have. */
 const NOWHERE = -1;
 
-/** The documents of this delivery that have failed. */
+/** The failed documents that this delivery has used. */
 const failed: Document[] = [];
+/** Tells this delivery from earlier ones. */
+let delivery: u64 = 0;
 
-/** Gives a failure of this delivery that the handler never asked for, and forgets all. */
+/**
+ * Gives a failure in this event's data that the handler never asked for, and forgets
+ * all. One in other JSON aborts, as its zeros may be kept for the next attempt.
+ */
 export function takeUnseenFailure(): Failure | null {
   let unseen: Failure | null = null;
   while (failed.length > 0) {
     const doc = failed.pop();
-    if (!doc.seen) unseen = doc.failure;
+    const failure = doc.failure!;
+    if (!doc.seen) {
+      const ofThisEvent = failure.kind == Kind.Unprocessable && doc.delivery == delivery;
+      if (!ofThisEvent) abort("did not check a JSON document's failure: " + failure.reason);
+      unseen = failure;
+    }
+    doc.listed = doc.seen = false;
   }
+  delivery++;
   return unseen;
 }
 
@@ -26,7 +38,10 @@ export function readEventData(data: Uint8Array, eventType: string, codec: string
 }
 
 class Document {
+  readonly delivery: u64 = delivery;
   failure: Failure | null = null;
+  /** In this delivery, it is among the failed, and the handler has asked for its failure. */
+  listed: bool = false;
   seen: bool = false;
 
   constructor(readonly data: Uint8Array, private name: string, private kind: Kind) {}
@@ -47,7 +62,15 @@ class Document {
   fail(problem: string): void {
     if (this.failure) return;
     this.failure = new Failure(this.kind, "cannot decode " + this.name + ": " + problem);
-    failed.push(this);
+    this.hasFailed();
+  }
+
+  /** Also lists it, since a document may be kept from an earlier delivery. */
+  hasFailed(): bool {
+    if (!this.failure) return false;
+    if (!this.listed) failed.push(this);
+    this.listed = true;
+    return true;
   }
 }
 
@@ -67,7 +90,7 @@ export class Json {
 
   /** Says that the document is malformed, or that a value was not of the type asked for. */
   get failure(): Failure | null {
-    if (this.doc.failure) this.doc.seen = true;
+    if (this.doc.hasFailed()) this.doc.seen = true;
     return this.doc.failure;
   }
 
@@ -144,7 +167,7 @@ export class Json {
 
   /** Gives the value's first byte, or 0 if there is none to read. */
   private first(): i32 {
-    return this.doc.failure ? 0 : byteAt(this.doc.data, this.pos);
+    return this.doc.hasFailed() ? 0 : byteAt(this.doc.data, this.pos);
   }
 
   /** Says whether there is a value to read, and fails the document if it is not right. */
@@ -171,7 +194,7 @@ export class JsonCursor {
   constructor(private doc: Document, private coming: i32, private keyed: bool, private keyPos: i32) {}
 
   next(): bool {
-    if (this.coming == NOWHERE || this.doc.failure) return false;
+    if (this.doc.hasFailed() || this.coming == NOWHERE) return false;
     if (this.keyed) this.keyPos = this.coming;
     this.pos = this.keyed ? afterKey(this.doc.data, this.coming) : this.coming;
     this.coming = nextMember(this.doc.data, this.pos);

@@ -1,6 +1,6 @@
 // What the AssemblyScript SDK has beyond the conformance suite.
 
-import { Json, JsonObject, Response, config, nak, on, toText } from "./rita-sdk";
+import { Json, JsonObject, Response, config, nak, on, toBytes, toText } from "./rita-sdk";
 
 on("globals", () => {
   console.log("hello");
@@ -31,6 +31,23 @@ on("recurse", () => nak(recurse("x", 1_000_000).toString()));
 
 on("unchecked-call", () => nak(config("absent").value));
 on("unchecked-data", (ev) => ev.json().int() == 0 ? null : nak("read a number"));
+
+let fee: i64 = -1;
+on("kept-value", (ev) => {
+  if (fee < 0) fee = Json.parse(ev.data).int();
+  return null;
+});
+
+const fees = Json.parse(toBytes('{"good":1,"bad":"2"}'));
+on("kept-checked", () => fees.get("bad").int() == 0 ? fees.failure : null);
+on("kept-unchecked", () => fees.get("good").int() == 0 ? null : nak("read a number"));
+
+let earlier: Json | null = null;
+on("kept-event", (ev) => {
+  if (earlier) earlier!.int();
+  earlier = ev.json();
+  return null;
+});
 
 on("parse", (ev) => Json.parse(ev.data).failure);
 on("text", (ev) => nak(toText(ev.data)));
