@@ -52,7 +52,7 @@ of the module's reactor in host.toml.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.test(cmd, flags, args[0], args[1]) },
 	}
 	set := cmd.Flags()
-	set.StringVarP(&flags.config, "config", "c", "", "the host's `FILE` (default host.toml, if there is one)")
+	set.StringVarP(&flags.config, "config", "c", "", "the host's `FILE` (default: the host.toml here, or that of the module's project)")
 	set.StringVar(&flags.reactor, "reactor", "", "the `NAME` of the reactor whose limits and grants apply (default: the module's)")
 	set.StringArrayVar(&flags.secrets, "secret", nil, "`NAME=VALUE` for a secret, or for the secret of the header NAME; may be repeated")
 	set.BoolVar(&flags.asJSON, "json", false, "print the results as a JSON array")

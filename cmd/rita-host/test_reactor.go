@@ -21,7 +21,10 @@ import (
 func (a *app) reactorUnderTest(flags testFlags, module, lettersOf string) (config.Reactor, error) {
 	name := strings.TrimSuffix(filepath.Base(module), ".wasm")
 	bare := config.Reactor{Durable: host.ReactorConfig{Name: name}, Store: config.Store{Name: "test"}}
-	path := cmp.Or(flags.config, defaultConfig)
+	path := flags.config
+	if path == "" {
+		path = configThatRuns(module)
+	}
 	if _, err := os.Stat(path); flags.config == "" && flags.reactor == "" && errors.Is(err, fs.ErrNotExist) {
 		a.log.Warn("running with no grants, as there is no host.toml here; name one with -c")
 		return bare, nil
@@ -52,15 +55,23 @@ func (a *app) reactorUnderTest(flags testFlags, module, lettersOf string) (confi
 	return bare, nil
 }
 
+// configThatRuns gives the host.toml here, unless only the one above the module's
+// directory runs it, as after build DIR.
+func configThatRuns(module string) string {
+	runs := func(r config.Reactor) bool { return sameFile(r.Module, module) }
+	for _, path := range []string{defaultConfig, filepath.Join(filepath.Dir(module), "..", defaultConfig)} {
+		if file, _ := config.Load(path); file != nil && slices.ContainsFunc(file.Reactors, runs) {
+			return path // The caller reports its errors.
+		}
+	}
+	return defaultConfig
+}
+
 // candidates gives the reactors that the first rule to find any finds.
 func candidates(reactors []config.Reactor, chosen, module, moduleName, lettersOf string) []config.Reactor {
 	type rule func(config.Reactor) bool
 	named := func(name string) rule { return func(r config.Reactor) bool { return r.Name() == name } }
-	tested, _ := os.Stat(module) // SameFile is false for nil.
-	runs := func(r config.Reactor) bool {
-		own, err := os.Stat(r.Module)
-		return err == nil && os.SameFile(own, tested)
-	}
+	runs := func(r config.Reactor) bool { return sameFile(r.Module, module) }
 	runsAs := func(name string) rule { return func(r config.Reactor) bool { return r.Name() == name && runs(r) } }
 	rules := []rule{runsAs(lettersOf), runsAs(moduleName), runs, named(moduleName), named(lettersOf)}
 	if chosen != "" {

@@ -137,6 +137,25 @@ func TestTheReactorUnderTestGivesGrantsAndLimits(t *testing.T) {
 	s.contains(warning, "no grants")
 }
 
+func TestAProjectIsTestedWithItsGrantsFromOutsideIt(t *testing.T) {
+	s := emptySite(t)
+	const module, project = "my mail/plugins/mail.wasm", "my mail/host.toml"
+	s.write(module, s.guest("ack"))
+	s.write("test.json", `{"entity":"order.1","type":"t","state":{"k":"v"}}`)
+	s.write(project, base+declare("other", "kv = true"))
+	s.contains(s.fail("test", module, "test.json"), "no host.toml here")
+	s.write(project, base+declare("mail", "kv = 1"))
+	s.contains(s.fail("test", module, "test.json"), project, "kv")
+
+	s.write(project, base+declare("mail", "kv = true"))
+	s.succeed("test", module, "test.json")
+	s.write("host.toml", base+declare("other"))
+	s.succeed("test", module, "test.json")
+	s.contains(s.fail("test", module, "test.json", "-c", "host.toml"), "no grants")
+	s.write("host.toml", base+declare("other", "module = '"+module+"'"))
+	s.contains(s.fail("test", module, "test.json"), "1 of 1 case failed")
+}
+
 // The guest's "fields" logs the event and Naks, as it may not emit. So
 // the log of production says what the test of its letter must show.
 func TestADeadLetterIsDeliveredAsInProduction(t *testing.T) {
