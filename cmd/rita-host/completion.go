@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
 )
 
 // finishHelp gives cobra's own commands an example, and every command its
@@ -27,7 +29,23 @@ func finishHelp(root *cobra.Command) {
 			cmd.Example = "  " + example
 		}
 	}
+	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
+		// Cobra would answer an unknown shell with its help, for that shell to run.
+		cmd.Args, cmd.RunE = nil, helpOrUnknown
+	}
 	addCompletions(root)
+}
+
+// helpOrUnknown runs a command that only holds others.
+func helpOrUnknown(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return withUsageHint(cmd, fmt.Errorf("unknown command %q; the nearest known one is %q", args[0], text.Nearest(args[0], names)))
 }
 
 func addCompletions(cmd *cobra.Command) {

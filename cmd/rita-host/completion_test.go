@@ -78,4 +78,7 @@ func TestCompletions(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		s.contains(s.succeed("completion", shell), "__complete")
 	}
+	script, refusal := s.exec(1, "", "completion", "bsh")
+	s.contains(refusal, `"bsh"`, `"bash"`)
+	expectEqual(s, "script", script, "")
 }

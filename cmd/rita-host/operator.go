@@ -38,16 +38,7 @@ type operator struct {
 // group makes cmd the parent of commands, with the flags that they all take.
 func (o *operator) group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(commands...)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return cmd.Help()
-		}
-		var names []string
-		for _, each := range commands {
-			names = append(names, each.Name())
-		}
-		return withUsageHint(cmd, fmt.Errorf("unknown command %q; the nearest known one is %q", args[0], text.Nearest(args[0], names)))
-	}
+	cmd.RunE = helpOrUnknown
 	return o.withFlags(cmd)
 }
 
