@@ -24,13 +24,11 @@ func (a *app) checkCommand() *cobra.Command {
 		Long: `Check reads FILE (default host.toml), and builds and loads its modules as run
 would. It needs no server and changes no module. Warnings do not make it fail.`,
 		Example: "  rita-host check host.toml",
-		Args:    atMostOneFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.check(a.untilSignal(cmd.Context()), cmd.OutOrStdout(), configPath(args), asJSON)
-		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the problems as a JSON array")
-	return cmd
+	return takingConfig(cmd, func(cmd *cobra.Command, path string) error {
+		return a.check(a.untilSignal(cmd.Context()), cmd.OutOrStdout(), path, asJSON)
+	})
 }
 
 func (a *app) check(ctx context.Context, out io.Writer, path string, asJSON bool) error {

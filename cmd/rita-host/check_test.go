@@ -45,3 +45,11 @@ func TestCheckPassesWithWarningsAndWritesNothing(t *testing.T) {
 		t.Errorf("got %q, want an empty array", got)
 	}
 }
+
+func TestRunAndCheckTakeTheirFileAsTheOtherCommandsDo(t *testing.T) {
+	s := emptySite(t)
+	s.write("other.toml", base)
+	s.contains(s.succeed("check", "-c", "other.toml"), "other.toml is valid")
+	s.typed("rita-host run -c other.toml").stop()
+	s.contains(s.fail("run", "-c", "other.toml", "events.jsonl"), "one file", "other.toml and events.jsonl")
+}

@@ -71,12 +71,21 @@ func atMostOneFile(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// configPath gives the file named by the arguments of run or check.
-func configPath(args []string) string {
-	if len(args) == 0 {
-		return defaultConfig
+// takingConfig lets run and check take their file as an argument, or with -c as
+// the other commands do.
+func takingConfig(cmd *cobra.Command, run func(cmd *cobra.Command, path string) error) *cobra.Command {
+	path := cmd.Flags().StringP("config", "c", defaultConfig, "the host's `FILE`, in place of the argument")
+	cmd.Args = atMostOneFile
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return run(cmd, *path)
+		}
+		if cmd.Flags().Changed("config") {
+			return withUsageHint(cmd, fmt.Errorf("%s takes one file, and got both %s and %s", cmd.Name(), *path, args[0]))
+		}
+		return run(cmd, args[0])
 	}
-	return args[0]
+	return cmd
 }
 
 // cacheDir is where compiled modules are kept, or "" if there is no such place.

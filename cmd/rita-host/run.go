@@ -41,17 +41,15 @@ file, to modules and to their sources. SIGHUP makes it read them all anew.
 SIGINT or SIGTERM lets the handlers in flight finish, then exits with 0. A second
 signal stops at once.`,
 		Example: "  rita-host run host.toml\n  rita-host run host.toml --publish testdata/sample-events.jsonl",
-		Args:    atMostOneFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if flags.drainTimeout <= 0 {
-				return errors.New("--drain-timeout must be positive, such as 25s")
-			}
-			return a.run(a.untilSignal(cmd.Context()), configPath(args), flags)
-		},
 	}
 	cmd.Flags().StringVar(&flags.publish, "publish", "", "append the events of `FILE` once the reactors have started")
 	cmd.Flags().DurationVar(&flags.drainTimeout, "drain-timeout", defaultDrainTimeout, "how long handlers may finish after a signal")
-	return cmd
+	return takingConfig(cmd, func(cmd *cobra.Command, path string) error {
+		if flags.drainTimeout <= 0 {
+			return errors.New("--drain-timeout must be positive, such as 25s")
+		}
+		return a.run(a.untilSignal(cmd.Context()), path, flags)
+	})
 }
 
 func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) {
