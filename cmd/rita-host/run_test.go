@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestFirstRunShowsThreeOutcomesEveryTime(t *testing.T) {
@@ -130,6 +131,20 @@ func TestSecondSignalStopsAtOnce(t *testing.T) {
 	p.signal(syscall.SIGTERM)
 	p.await("draining")
 	p.signal(syscall.SIGINT)
+	p.expectExit(exitInterrupted)
+}
+
+func TestASignalThatComesTwiceCountsOnce(t *testing.T) {
+	p := startBusy(t, "1h", "--drain-timeout", "1h")
+	p.signal(syscall.SIGTERM)
+	time.Sleep(echoWindow / 50) // Or the two would be merged on their way.
+	p.signal(syscall.SIGTERM)
+	p.await("draining")
+	time.Sleep(2 * echoWindow)
+	if p.hasExited() {
+		t.Fatal("the drain was cut short")
+	}
+	p.signal(syscall.SIGTERM)
 	p.expectExit(exitInterrupted)
 }
 

@@ -6,10 +6,15 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // exitInterrupted is the exit code after a second signal, as shells report ^C.
 const exitInterrupted = 130
+
+// echoWindow is how long a repeat of the first signal is the same request:
+// timeout(1) signals its child, and then the whole process group.
+const echoWindow = 250 * time.Millisecond
 
 var errInterrupted = errors.New("interrupted")
 
@@ -20,9 +25,14 @@ func (a *app) untilSignal(parent context.Context) context.Context {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
-		<-signals
+		first := <-signals
+		since := time.Now()
 		cancel(errInterrupted)
-		<-signals
+		for next := range signals {
+			if next != first || time.Since(since) >= echoWindow {
+				break
+			}
+		}
 		a.log.Warn("second signal: stopping at once; events in flight will be delivered again")
 		os.Exit(exitInterrupted)
 	}()
