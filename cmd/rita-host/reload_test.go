@@ -202,7 +202,7 @@ func TestDeclaredModuleMayComeAndGo(t *testing.T) {
 	s := newSite(t, base+declare("mail"))
 	p := s.start()
 	p.await("ready", "failed", "1")
-	p.await("reactor is not running", "error", "copy the module there")
+	p.await("reactor is not running", "error", "make it with rita-host build, copy the module there")
 	s.write("plugins/mail.wasm", s.guest("ack"))
 	p.await("reactor started")
 	s.must(os.Remove(s.path("plugins/mail.wasm")))

@@ -60,7 +60,7 @@ func checkHeader(wasm []byte) error {
 	case bytes.HasPrefix(text, []byte("(module")), bytes.HasPrefix(text, []byte(";;")):
 		return errors.New("not a Wasm module but its text format; assemble it with wat2wasm")
 	case !bytes.HasPrefix(wasm, wasmMagic):
-		return errors.New("not a Wasm module; for Go, build with " + goBuildCommand)
+		return errors.New("not a Wasm module; give the .wasm file that rita-host build makes, or for Go, " + goBuildCommand)
 	case len(wasm) >= 8 && bytes.Equal(wasm[6:8], componentLayer):
 		return errors.New("a Wasm component, not a core module; build for wasip1 or wasm32-unknown-unknown, not for wasip2")
 	}

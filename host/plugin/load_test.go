@@ -44,6 +44,7 @@ func TestLoadRefusesWhatIsNoModule(t *testing.T) {
 	for text, wasm := range map[string]string{
 		"the file is empty":   "",
 		"-buildmode=c-shared": "\x7fELF\x02\x01\x01\x00",
+		"rita-host build":     "#include \"rita.h\"",
 		"wat2wasm":            "(module)",
 		"component":           "\x00asm\x0d\x00\x01\x00",
 	} {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -19,6 +20,8 @@ import (
 )
 
 const maxFileSize = 1 << 20
+
+var startOfJSON = regexp.MustCompile(`^\s*(\[\s*)?\{`)
 
 // File is the content of a host.toml, with defaults filled in and paths made
 // usable from the working directory.
@@ -83,9 +86,15 @@ func Parse(path string, content []byte) *File {
 }
 
 func decode(content []byte) (map[string]any, *Problem) {
+	if bytes.HasPrefix(content, []byte("\x00asm")) {
+		return nil, &Problem{Message: "this is a Wasm module; give the host.toml whose [[reactor]] runs it"}
+	}
 	content, err := io.ReadAll(text.NewReader(bytes.NewReader(content)))
 	if err != nil {
 		return nil, &Problem{Message: err.Error()}
+	}
+	if startOfJSON.Match(content) {
+		return nil, &Problem{Message: "this is JSON, not TOML; give a host.toml, and events to publish or run --publish"}
 	}
 	// The parser would keep the CR in text that spans lines.
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))

@@ -48,7 +48,11 @@ func (t *table) refuse(key, why string) {
 // refuseUnknownKeys reports every key that no getter has asked for.
 func (t *table) refuseUnknownKeys() {
 	for _, key := range slices.Sorted(maps.Keys(t.values)) {
-		if !slices.Contains(t.known, key) {
+		switch {
+		case slices.Contains(t.known, key):
+		case key == "autoload":
+			t.errorf(key, "is a key of [plugins]; move it below that line, and add the line if there is none")
+		default:
 			t.errorf(key, "unknown key; the nearest known one is %q", text.Nearest(key, t.known))
 		}
 	}

@@ -69,9 +69,13 @@ func Parse(members []Member, callersKeys []string) (*abi.Event, error) {
 	event := &abi.Event{}
 	for _, m := range members {
 		var err error
-		if slices.Contains(keys, m.Key) {
+		switch {
+		case slices.Contains(keys, m.Key):
 			err = readMember(event, m.Key, m.Value)
-		} else if !slices.Contains(callersKeys, m.Key) {
+		case slices.Contains(callersKeys, m.Key):
+		case callersKeys == nil && Has(members, "expect"):
+			err = errors.New(`this has "expect", so it is a case for rita-host test; to publish it, keep only the event's keys`)
+		default:
 			err = fmt.Errorf("unknown key %q; the nearest known one is %q, and the event's own fields go inside data",
 				m.Key, text.Nearest(m.Key, slices.Concat(keys, callersKeys)))
 		}

@@ -115,6 +115,7 @@ func TestErrorsNameTheLineAndTheFix(t *testing.T) {
 		`{"entity":"order.1"}`:             "no type",
 		start + `"type":"u"}`:              "twice",
 		start + `"metadata":{}}`:           `nearest known one is "meta"`,
+		start + `"name":"","expect":{}}`:   "rita-host test",
 		start + `"id":7}`:                  "put it in quotes",
 		start + `"meta":{"n":1}}`:          "values are text",
 		start + `"time":"31/01/2025"}`:     "RFC 3339",

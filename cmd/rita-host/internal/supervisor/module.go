@@ -136,5 +136,5 @@ func missingModule(r config.Reactor) error {
 	if r.Source != "" {
 		return fmt.Errorf("%s: %w; mend the build of %s", r.Module, fs.ErrNotExist, r.Source)
 	}
-	return fmt.Errorf("%s: %w; copy the module there, set module or source, or deploy one", r.Module, fs.ErrNotExist)
+	return fmt.Errorf("%s: %w; make it with rita-host build, copy the module there, set module or source, or deploy one", r.Module, fs.ErrNotExist)
 }
