@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -37,7 +38,21 @@ func TestReadmeFromNewToRedrive(t *testing.T) {
 	s.edit("main.go", change[:strings.Index(change, "\n")+1], change)
 	s.contains(s.shell(steps[2]), "1 passed")
 	p.await("module swapped")
+	s.shell(steps[3])
 	p.await("ack", "entity", "order.1003", "redriven", "true")
+	p.stop()
+
+	// The clone's file, less the examples, which would have to be built.
+	clone, _, _ := strings.Cut(outer.repoFile("host.toml"), "[[reactor]]")
+	outer.write("host.toml", clone)
+	outer.must(os.Mkdir(outer.path("plugins"), 0o755))
+	p = outer.start("--publish", "receipts/events.jsonl")
+	outer.replace("plugins/receipts.wasm", s.content("plugins/receipts.wasm"))
+	s.contains(p.await("reactor started")["grants"], "[[reactor]]")
+	p.await("nak", "entity", "order.1001")
+	_, declared, _ := strings.Cut(s.content("host.toml"), "[[reactor]]")
+	outer.replace("host.toml", clone+"[[reactor]]"+declared)
+	p.await("ack", "entity", "order.1001")
 	p.stop()
 }
 

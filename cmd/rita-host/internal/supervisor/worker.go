@@ -221,7 +221,11 @@ func (w *worker) serve(working, draining context.Context, want *Wanted) error {
 	w.granted = want.Grants
 	switch {
 	case old == nil:
-		w.log.Info("reactor started", "store", want.Store.Name, "module", next.path, "digest", next.Digest())
+		attrs := []any{"store", want.Store.Name, "module", next.path, "digest", next.Digest()}
+		if want.Autoloaded {
+			attrs = append(attrs, "grants", "none under autoload; add a [[reactor]] for them")
+		}
+		w.log.Info("reactor started", attrs...)
 	case old.Digest() != next.Digest() || old.version != next.version:
 		w.log.Info("module swapped", "module", next.path, "old_digest", old.Digest(), "new_digest", next.Digest())
 		if w.shared.Monitor != nil {
