@@ -33,6 +33,13 @@ func finishHelp(root *cobra.Command) {
 		// Cobra would answer an unknown shell with its help, for that shell to run.
 		cmd.Args, cmd.RunE = nil, helpOrUnknown
 	}
+	if cmd, _, err := root.Find([]string{"help"}); err == nil {
+		// Cobra would succeed on an unknown topic.
+		cmd.Args = func(_ *cobra.Command, topic []string) error {
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 	addCompletions(root)
 }
 

@@ -81,4 +81,5 @@ func TestCompletions(t *testing.T) {
 	script, refusal := s.exec(1, "", "completion", "bsh")
 	s.contains(refusal, `"bsh"`, `"bash"`)
 	expectEqual(s, "script", script, "")
+	s.contains(s.fail("help", "deplyo"), `unknown command "deplyo"`, "deploy")
 }

@@ -99,6 +99,9 @@ func readCases(stdin io.Reader, path string) (string, []*harness.Case, error) {
 			return "", nil, fmt.Errorf("cannot read events: %w", err)
 		}
 		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.IsDir() {
+			return "", nil, fmt.Errorf("%s is a directory; name a file of events, such as test.json", path)
+		}
 		name, in = path, file
 	}
 	cases, err := harness.ReadCases(in)

@@ -99,6 +99,10 @@ func TestEachExpectationCanFail(t *testing.T) {
 	s.contains(summary, "18 of 23 cases failed")
 	s.expectPrintable(out)
 
+	out, _ = s.exec(1, `{"entity":"order.1","type":"emit","data":{"key":"unseen"}}`, "test", "plugins/guest.wasm", "-")
+	_, logged, _ := strings.Cut(out, "WARN refused a request of the guest: ")
+	s.contains(logged, "allow_emit")
+
 	// These log more lines in a second than the sandbox lets through.
 	many := strings.Repeat(`{"entity":"order.1","type":"logs","expect":{"logs":["quiet","empty"]}}`, 300)
 	out, warning := s.exec(0, many, "test", "plugins/guest.wasm", "-")
@@ -126,6 +130,7 @@ func TestTheReactorUnderTestGivesGrantsAndLimits(t *testing.T) {
 	s.contains(s.fail("test", "stray.wasm", "needs kv.json", "-c", "absent.toml"), "no file absent.toml")
 	s.contains(s.fail("test", "absent.wasm", "needs kv.json"), "rita-host build")
 	s.contains(s.fail("test", "stray.wasm", "-"), "no cases")
+	s.contains(s.fail("test", "stray.wasm", "."), "is a directory; name a file")
 	s.contains(s.fail("test", "needs kv.json", "stray.wasm"), "the module goes first")
 	s.tested(0, event+`,"expect":{"fault":"timeout","reason":"50ms"}}`, "plugins/slow.wasm")
 	out, refusal := s.exec(1, event+"}\n"+`{"entity":"order","type":"t"}`, "test", "stray.wasm", "-")

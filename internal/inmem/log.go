@@ -18,11 +18,14 @@ type Log struct {
 // Recorder is a slog.Handler that keeps the lines of package plugin.
 type Recorder struct{ Tray[Log] }
 
-// Handle keeps the guest's attributes and drops the host's.
+// Handle keeps the guest's attributes. Of the host's it keeps a stack, and a reason,
+// which joins the message.
 func (r *Recorder) Handle(_ context.Context, record slog.Record) error {
 	line := Log{Level: record.Level, Message: record.Message}
 	for attr := range record.Attrs {
 		switch attr.Key {
+		case "reason":
+			line.Message += ": " + attr.Value.String()
 		case "stack":
 			line.Stack = attr.Value.String()
 		case "guest":
