@@ -99,13 +99,32 @@ func TestFromEmbeddedToACluster(t *testing.T) {
 	mover := s.launch(s.command("run", "move.toml"))
 	mover.await("ready")
 	s.env = []string{"CLUSTER=" + url, "XDG_CONFIG_HOME=" + t.TempDir()}
-	s.shell(s.snippets(operations, heading, "sh")[0])
+	s.abandonRestore(url)
+	steps := s.snippets(operations, heading, "sh")
+	said := s.shell(steps[0])
+	s.contains(said, "NOT RESTORED: ES_orders")
+	for _, failed := range regexp.MustCompile(`NOT RESTORED: (\S+)`).FindAllStringSubmatch(said, -1) {
+		s.eventually("a restore of "+failed[1], func() bool {
+			return s.script(t.Context(), "set +e; stream="+failed[1]+"\n"+steps[1]).Run() == nil
+		})
+	}
 	mover.stop()
 
 	s.must(os.RemoveAll(s.path(".rita-host")))
 	s.write("host.toml", fmt.Sprintf("[nats]\nurl = %q\n", url)+replicatedShop)
 	s.expectHistory()
 	s.expectAllDocumentedAndReplicated(url)
+}
+
+// abandonRestore acts as a restore whose first chunk finds no responders, as when
+// the go-ahead reaches its node before the subscription does.
+func (s *site) abandonRestore(url string) {
+	conn, err := nats.Connect(url)
+	s.must(err)
+	defer conn.Close()
+	reply, err := conn.Request("$JS.API.STREAM.RESTORE.ES_orders", []byte(`{"config":{"name":"ES_orders","storage":"file","num_replicas":3}}`), patience)
+	s.must(err)
+	s.contains(string(reply.Data), `"deliver_subject":"$JS.`)
 }
 
 func (s *site) expectAllDocumentedAndReplicated(url string) {
