@@ -73,16 +73,17 @@ func (h *watchedHost) probe(path string) (verdict, reasons string) {
 func (h *watchedHost) awaitReadiness(want string) (reasons string) {
 	h.Helper()
 	var last string
-	h.eventually("/readyz to say "+want, func() bool {
-		got, _ := h.probe("/readyz")
-		if got != last {
-			h.Log("/readyz:", got)
+	// Both are asked in each round, as the state can change between the two.
+	h.eventually("/readyz to say "+want+", and /healthz to agree", func() bool {
+		ready, _ := h.probe("/readyz")
+		var alive string
+		alive, reasons = h.probe("/healthz")
+		if got := "/readyz: " + ready + "; /healthz: " + alive; got != last {
+			h.Log(got)
+			last = got
 		}
-		last = got
-		return got == want
+		return ready == want && alive == "200"+want[len("503"):]
 	})
-	got, reasons := h.probe("/healthz")
-	expectEqual(h.site, "/healthz", got, "200"+want[len("503"):])
 	return reasons
 }
 

@@ -54,7 +54,7 @@ func retryEvery[T any](ctx context.Context, conn *nats.Conn, limit time.Duration
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	var none T
-	why := "silence"
+	why, began := "silence", time.Now()
 	for {
 		result, err := try(ctx, conn, limit, request)
 		if !passes(err) {
@@ -65,6 +65,7 @@ func retryEvery[T any](ctx context.Context, conn *nats.Conn, limit time.Duration
 		} else {
 			why = err.Error()
 		}
+		Repeating(ctx, began, err)
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

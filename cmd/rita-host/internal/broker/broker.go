@@ -157,12 +157,8 @@ func (b *Broker) openStore(ctx context.Context, store config.Store) (*host.Store
 		if err := b.awaitJetStream(ctx); err != nil {
 			return nil, err
 		}
-		// The metadata can have a leader while the store has none.
-		defer time.AfterFunc(2*time.Second, func() {
-			b.log.Warn("waiting for the NATS cluster to give the store a leader", "store", store.Name)
-		}).Stop()
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(b.LoggingWaits(ctx), limit)
 	defer cancel()
 	cfg := store.Config()
 	cfg.Logger = b.log

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/retry"
+	"github.com/rita-host/rita-host/internal/cluster"
 )
 
 const (
@@ -37,6 +39,18 @@ func (w *wait) pause(ctx context.Context, why error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// LoggingWaits has the requests under ctx say when an election holds them up. Any
+// stream or durable can lack a leader while the rest have one.
+func (b *Broker) LoggingWaits(ctx context.Context) context.Context {
+	if !b.clustered {
+		return ctx
+	}
+	reminder := rate.Sometimes{Interval: remindEvery}
+	return cluster.WithNotice(ctx, func(why error) {
+		reminder.Do(func() { b.log.Warn("waiting for the NATS cluster to elect a leader", "error", why) })
+	})
 }
 
 // awaitJetStream asks a single server once. On a cluster it waits for a leader: a

@@ -37,7 +37,7 @@ var codeInText = regexp.MustCompile(`API error: code=\d+ err_code=(\d+)`)
 func Do(ctx context.Context, patience time.Duration, request func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		attempt, cancel := context.WithTimeout(limited, patience)
 		err := request(attempt)
 		if attempt.Err() != nil {
@@ -47,6 +47,7 @@ func Do(ctx context.Context, patience time.Duration, request func(context.Contex
 		if !Passes(err) {
 			return err
 		}
+		cluster.Repeating(limited, began, err)
 		select {
 		case <-limited.Done():
 			if ctx.Err() != nil {
