@@ -21,6 +21,9 @@ const (
 	catchUpPoll = 200 * time.Millisecond
 	// shortestRetry keeps a retry with no backoff from spinning.
 	shortestRetry = time.Millisecond
+	// lastCall lets a quick handler finish its window in a drain. What is handed
+	// back must all come again before the next stint starts any of it.
+	lastCall = 10 * time.Millisecond
 )
 
 // stint is ordered dispatch over an unbroken run of deliveries. It holds each
@@ -95,6 +98,7 @@ func (s *stint) run(taking context.Context, durable *jetstream.ConsumerInfo) err
 	// A drain works on until the last pull has run out, so a swap has no pause.
 	select {
 	case <-source.Dry():
+		pause(s.open, lastCall, source.Done())
 	case <-s.open.Done():
 	}
 	s.mu.Lock()
