@@ -17,6 +17,10 @@ import (
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
+// stateHistory is the limit that a KV bucket must have. It is out of reach, as each
+// write is [side.Replacing].
+const stateHistory = 8
+
 // StateConfig describes a reactor's state.
 type StateConfig struct {
 	// Reactor is required.
@@ -53,7 +57,7 @@ func (s *Store) openState(ctx context.Context, reactor string, quota int64) (*St
 	// A KV bucket, but read through its leader only, as a replica may lag.
 	stream, err := side.Open(ctx, s.js, jetstream.StreamConfig{
 		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, Replicas: s.replicas,
-		MaxMsgsPerSubject: 1, MaxBytes: quota, Discard: jetstream.DiscardNew,
+		MaxMsgsPerSubject: stateHistory, MaxBytes: quota, Discard: jetstream.DiscardNew,
 		AllowMsgTTL: true, AllowRollup: true, DenyDelete: true,
 	})
 	if err == nil {
@@ -126,7 +130,7 @@ func (s *State) put(ctx context.Context, subject string, w abi.Write) (uint64, e
 	if w.TTL > 0 {
 		opts = append(opts, jetstream.WithMsgTTL((w.TTL + time.Second - 1).Truncate(time.Second)))
 	}
-	ack, err := s.js.Publish(ctx, subject, w.Value, opts...)
+	ack, err := s.js.PublishMsg(ctx, side.Replacing(subject, w.Value), opts...)
 	switch {
 	case err == nil:
 		return ack.Sequence, nil

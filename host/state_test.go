@@ -158,13 +158,15 @@ func TestQuotaRefusesAndDropsNothing(t *testing.T) {
 	_, err := state.Put(t.Context(), "", abi.Write{Key: "3", Value: []byte(value)})
 	r.wantErr(err, abi.CodeLimit)
 	wantText(t, err, "kv_quota")
-	_, err = state.Put(t.Context(), "", abi.Write{Key: "1", Value: []byte(value + value + value)})
+	_, err = state.Put(t.Context(), "", abi.Write{Key: "1", Value: []byte(value)})
 	r.wantErr(err, abi.CodeLimit)
 	_, err = r.store.OpenState(t.Context(), host.StateConfig{Reactor: "r", Quota: 2048})
 	wantText(t, err, "delete keys first")
 
-	r.put(state, "", "1", value)
 	r.must(state.Delete(t.Context(), "", "2"))
+	for range 3 {
+		r.put(state, "", "1", value)
+	}
 	r.put(state, "", "3", value)
 	r.put(r.state("r", 8192), "", "4", value)
 	for _, key := range []string{"0", "1", "3", "4"} {

@@ -75,7 +75,7 @@ func (s *State) Put(_ context.Context, tenant string, w abi.Write) (uint64, erro
 	if w.Conditional && s.entries[at].revision != w.Revision {
 		return 0, abi.CodeConflict
 	}
-	if s.quota > 0 && s.sizeWithout(at)+int64(len(w.Key)+len(w.Value)) > s.quota {
+	if s.quota > 0 && s.size()+int64(len(w.Key)+len(w.Value)) > s.quota {
 		return 0, fmt.Errorf("%w: the state would exceed %d bytes; delete keys, or raise %s", abi.CodeLimit, s.quota, s.quotaName)
 	}
 	s.revision++
@@ -91,11 +91,10 @@ func (s *State) Delete(_ context.Context, tenant, key string) error {
 	return nil
 }
 
-func (s *State) sizeWithout(replaced place) (size int64) {
+// size includes a value that is about to be replaced, as on the server.
+func (s *State) size() (size int64) {
 	for at, entry := range s.entries {
-		if at != replaced {
-			size += int64(len(at.key) + len(entry.value))
-		}
+		size += int64(len(at.key) + len(entry.value))
 	}
 	return size
 }

@@ -91,6 +91,14 @@ func (s *Server) Stop() {
 	s.WaitForShutdown()
 }
 
+// StopAsKilled shuts an idle server down, and leaves its files as kill -9 would.
+func (s *Server) StopAsKilled() error {
+	dir, left := s.opts.StoreDir, s.opts.StoreDir+".killed"
+	err := os.CopyFS(left, os.DirFS(dir))
+	s.Stop()
+	return errors.Join(err, os.RemoveAll(dir), os.Rename(left, dir))
+}
+
 // URL is where the server listens.
 func (s *Server) URL() string { return fmt.Sprint("nats://127.0.0.1:", s.opts.Port) }
 

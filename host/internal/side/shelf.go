@@ -31,7 +31,7 @@ type Vault struct {
 func NewVault(js jetstream.JetStream, events string, replicas int) *Vault {
 	return &Vault{js: js, events: events, cfg: jetstream.StreamConfig{
 		Name: Name("kept", events), Subjects: []string{"$RITA_HOST.kept." + hash(events) + ".>"},
-		Replicas: replicas, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowMsgTTL: true,
+		Replicas: replicas, Discard: jetstream.DiscardNew, AllowMsgTTL: true, AllowRollup: true,
 	}}
 }
 
@@ -112,7 +112,7 @@ func (s Shelf) room() int { return max(int(s.vault.js.Conn().MaxPayload())-256, 
 
 func (s Shelf) put(ctx context.Context, name string, body []byte, opts ...jetstream.PublishOpt) (sequence uint64, err error) {
 	err = s.vault.use(ctx, true, func(ctx context.Context, _ jetstream.Stream) error {
-		ack, err := s.vault.js.Publish(ctx, s.prefix+name, body, opts...)
+		ack, err := s.vault.js.PublishMsg(ctx, Replacing(s.prefix+name, body), opts...)
 		if err == nil {
 			sequence = ack.Sequence
 		}

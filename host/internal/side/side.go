@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/internal/format"
@@ -31,6 +32,13 @@ func Name(kind, stream string, reactor ...string) string {
 }
 
 func hash(parts ...string) string { return rita.DeriveKey(parts...)[:16] }
+
+// Replacing gives a message that takes the place of those on its subject. A limit of
+// one message a subject would not do: the server's files keep no record of what a
+// limit has dropped, so after a crash that comes back if its successor is gone.
+func Replacing(subject string, body []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: body, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+}
 
 // Open opens one of our streams, and creates it from cfg when it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {

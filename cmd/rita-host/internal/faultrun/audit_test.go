@@ -22,6 +22,7 @@ const (
 	overtaken    breach = "overtaken"
 	miscounted   breach = "attempts miscounted"
 	twoLetters   breach = "more than one letter"
+	revived      breach = "replaced letter came back"
 	groundless   breach = "letter without cause"
 	altered      breach = "letter altered the event"
 	lostRedrive  breach = "redrive never ran"
@@ -65,6 +66,9 @@ func (l *ledger) audit(reactor int, letters []*host.DeadLetter) (t tally) {
 			l.find(twoLetters, reactor, ev.sequence, fmt.Sprint("letter ", letter.ID))
 		}
 		kept[ev.sequence] = true
+		if latest := l.entry(reactor, ev.sequence).latestLetter; letter.ID < latest {
+			l.find(revived, reactor, ev.sequence, fmt.Sprint("letter ", letter.ID, " after ", latest))
+		}
 		if got := letter.Event; got.ID != ev.id() || got.Entity != ev.entity || !bytes.Equal(got.Data, ev.data()) {
 			l.find(altered, reactor, ev.sequence, fmt.Sprintf("%s of %s with %d bytes", got.ID, got.Entity, len(got.Data)))
 		}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+
+	"github.com/rita-host/rita-host/host"
 )
 
 // ledger is the outside world of the guests. It takes each call as a side
@@ -36,6 +38,8 @@ type entry struct {
 	calls []call
 	// lettered stays when a redrive removes the letter.
 	lettered, redriven, overtook bool
+	// latestLetter is the highest ID that was seen.
+	latestLetter uint64
 	// finished says that it has a letter, or a guest was told to end it.
 	finished bool
 }
@@ -153,11 +157,11 @@ func (l *ledger) finish(e *entry) {
 }
 
 // noteLetter is true for the first letter of an event.
-func (l *ledger) noteLetter(reactor int, sequence uint64) (first bool) {
+func (l *ledger) noteLetter(reactor int, letter *host.DeadLetter) (first bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := l.entry(reactor, sequence)
-	first, e.lettered = !e.lettered, true
+	e := l.entry(reactor, letter.Event.Sequence)
+	first, e.lettered, e.latestLetter = !e.lettered, true, max(e.latestLetter, letter.ID)
 	l.finish(e)
 	return first
 }

@@ -27,6 +27,10 @@ func (r *run) lettersAfter(reactor int, id uint64) (letters []*host.DeadLetter, 
 				if err != nil {
 					return err
 				}
+				if letter.Cause == host.CauseDamaged {
+					r.abort(fmt.Errorf("%s: %s", letter.Reactor, letter.Reason))
+					return context.Cause(r.ctx)
+				}
 				letters, id = append(letters, letter), letter.ID
 			}
 			return nil
@@ -41,7 +45,7 @@ func (r *run) readLetters(reactor int) error {
 	defer box.mu.Unlock()
 	letters, err := r.lettersAfter(reactor, box.lastID)
 	for _, letter := range letters {
-		if box.lastID = letter.ID; r.ledger.noteLetter(reactor, letter.Event.Sequence) {
+		if box.lastID = letter.ID; r.ledger.noteLetter(reactor, letter) {
 			box.fresh = append(box.fresh, letter)
 		}
 	}
