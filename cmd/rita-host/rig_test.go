@@ -22,11 +22,10 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/testbuild"
 )
 
-const (
-	repoRoot = "../.."
-	// patience bounds every wait. Only a failing test uses it up.
-	patience = 3 * time.Minute
-)
+const repoRoot = "../.."
+
+// patience bounds every wait. Only a failing test uses it up.
+var patience = testbuild.Patience(3 * time.Minute)
 
 var (
 	binary  string

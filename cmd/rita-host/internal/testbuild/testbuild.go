@@ -9,15 +9,28 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 )
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Patience stretches the bound on a wait for the command under the race detector,
+// with which compiling a few Go guests on a busy machine takes minutes.
+func Patience(plain time.Duration) time.Duration {
+	if hasRaceDetector() {
+		return 5 * plain
+	}
+	return plain
+}
 
 // Host builds rita-host into dir, with the race detector if the test has it. In env
 // it has a cache of compiled modules of its own, and a race ends it.
 func Host(dir string) (binary string, env []string, err error) {
 	binary = filepath.Join(dir, "rita-host")
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", binary, "github.com/rita-host/rita-host/cmd/rita-host")
+	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", hasRaceDetector()), "-o", binary, "github.com/rita-host/rita-host/cmd/rita-host")
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", nil, fmt.Errorf("go build: %w\n%s", err, out)
 	}
