@@ -4,9 +4,7 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strings"
@@ -210,19 +208,16 @@ func TestHealthzFailsWhenOnlyARestartHelps(t *testing.T) {
 
 func TestProbesAnswerBeforeTheHostKnowsItsReactors(t *testing.T) {
 	s := newSite(t, base+adminTable)
-	// The start waits for the end of this input.
-	cmd := s.command("run", "--publish", "-")
-	input, err := cmd.StdinPipe()
-	s.must(err)
-	h := s.launch(cmd).watched()
+	// The start opens its events, which waits until this pipe has a writer.
+	s.must(syscall.Mkfifo(s.path("events"), 0o600))
+	h := s.launch(s.command("run", "--publish", "events")).watched()
 	h.await("embedded NATS server started")
 	verdict, reasons := h.probe("/readyz")
 	expectEqual(s, "/readyz", verdict, "503 starting starting")
 	s.contains(reasons, "connecting to NATS")
 	h.awaitMetrics(scraped{"ready": 0})
 
-	_, err = io.WriteString(input, eventLine(1))
-	s.must(errors.Join(err, input.Close()))
+	s.must(os.WriteFile(s.path("events"), []byte(eventLine(1)), 0o600))
 	h.awaitReadiness("200 ok")
 }
 
