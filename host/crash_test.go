@@ -15,9 +15,7 @@ import (
 func (r *rig) crashServer() {
 	r.Helper()
 	r.must(r.server.StopAsKilled())
-	r.eventually("the client has noticed", r.js.Conn().IsReconnecting)
-	r.must(r.server.Start())
-	r.eventually("the client is back", r.js.Conn().IsConnected)
+	r.startServerAgain()
 }
 
 func TestCrashRevivesNoReplacedLetter(t *testing.T) {

@@ -68,10 +68,8 @@ func TestOrderHoldsWhenTheServerForgetsAnAckDuringATakeover(t *testing.T) {
 	rec := r.record(reactor, nil)
 	r.eventually("it waits for the older events", func() bool { return r.durable("r").NumWaiting > 0 })
 	r.server.Stop()
-	r.eventually("the client has noticed", r.js.Conn().IsReconnecting)
 	r.must(os.WriteFile(stateFile, beforeAck, 0o600))
-	r.must(r.server.Start())
-	r.eventually("the client is back", r.js.Conn().IsConnected)
+	r.startServerAgain()
 
 	r.must(r.js.Conn().Publish(other.Reply(), []byte("-NAK"))) // The client refuses a second answer.
 	r.must(second.Nak())

@@ -43,6 +43,12 @@ func (r *rig) wantNoKey(state *host.State, tenant, key string) {
 func (r *rig) restartServer() {
 	r.Helper()
 	r.server.Stop()
+	r.startServerAgain()
+}
+
+// startServerAgain ends an outage, once the client has seen it.
+func (r *rig) startServerAgain() {
+	r.Helper()
 	r.eventually("the client has noticed", r.js.Conn().IsReconnecting)
 	r.must(r.server.Start())
 	r.eventually("the client is back", r.js.Conn().IsConnected)
