@@ -43,6 +43,9 @@ type Event struct {
 	// Replayed reports whether this reactor had moved past the event before an operator
 	// replayed it. The handler has usually run for it, but may have failed or been skipped.
 	Replayed bool
+	// Timer reports whether this is one of the reactor's timers, or a tick of its schedule. Such
+	// an event is in no store: its Sequence is 0, and its Time is when it fell due.
+	Timer bool
 	// IdempotencyKey is 32 hex digits to pass to the service that performs the side effect.
 	// It is the same for every delivery of this event to this reactor, and differs between
 	// events, reactors, tenants and stores.
@@ -67,8 +70,9 @@ const (
 	tagEventIdempotency = 14
 	tagEventRedriven    = 15
 	tagEventReplayed    = 16
+	tagEventTimer       = 18
 
-	eventTags = 17
+	eventTags = 19
 )
 
 // AppendFrame appends the event's frame to frame.
@@ -86,6 +90,7 @@ func (e *Event) AppendFrame(frame []byte) []byte {
 	frame = appendFlag(frame, tagEventRedelivered, e.Redelivered)
 	frame = appendFlag(frame, tagEventRedriven, e.Redriven)
 	frame = appendFlag(frame, tagEventReplayed, e.Replayed)
+	frame = appendFlag(frame, tagEventTimer, e.Timer)
 	frame = appendField(frame, tagEventIdempotency, e.IdempotencyKey)
 	for key, value := range e.Meta {
 		frame = appendPair(frame, tagEventMeta, key, value)
@@ -143,7 +148,7 @@ func (e *Event) ParseFrameSharing(frame []byte, texts string) error {
 	e.Time = time.Unix(int64(number(tagEventSeconds)), int64(number(tagEventNanos))).UTC()
 	e.Sequence, e.Attempt = number(tagEventSequence), int(number(tagEventAttempt))
 	e.Redelivered, e.Redriven = number(tagEventRedelivered) != 0, number(tagEventRedriven) != 0
-	e.Replayed = number(tagEventReplayed) != 0
+	e.Replayed, e.Timer = number(tagEventReplayed) != 0, number(tagEventTimer) != 0
 	return err
 }
 

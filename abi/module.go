@@ -72,6 +72,19 @@ const (
 	// data and metadata. The event is published if its cause ends in Ack. Its reply
 	// is empty.
 	ImportEmit Import = "emit"
+	// ImportTimerSet takes a [TimerRequest] frame with key, time, type, and optionally entity,
+	// codec, data and metadata. The timer is set if its cause ends in Ack. Its reply is empty.
+	ImportTimerSet Import = "timer_set"
+	// ImportTimerCancel is [ImportTimerSet] with only a key, whose timer it removes if there is one.
+	ImportTimerCancel Import = "timer_cancel"
+	// ImportHistory takes a [HistoryRequest] frame and replies with a [HistoryPage] frame.
+	ImportHistory Import = "history"
+	// ImportPublish takes a [MessageRequest] frame. The message is stored in a stream if its
+	// cause ends in Ack. Its reply is empty.
+	ImportPublish Import = "publish"
+	// ImportCall takes a [MessageRequest] frame and replies with a [Message] frame, or fails
+	// with [CodeNoResponders].
+	ImportCall Import = "call"
 )
 
 // Status is what handle returns. Any other number is a fault.
@@ -116,6 +129,8 @@ const (
 	// CodeUnavailable means that the network or the server failed. The request
 	// may have taken effect.
 	CodeUnavailable Code = -6
+	// CodeNoResponders means that nothing listens on the subject of a call.
+	CodeNoResponders Code = -7
 )
 
 func (c Code) Error() string {
@@ -132,6 +147,8 @@ func (c Code) Error() string {
 		return "revision conflict"
 	case CodeUnavailable:
 		return "unavailable"
+	case CodeNoResponders:
+		return "no responders"
 	}
 	return "error code " + strconv.Itoa(int(c))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rita-host/rita-host/host/internal/schedule"
 	"github.com/rita-host/rita-host/internal/invalid"
 	"github.com/rita-host/rita-host/internal/limit"
 	"github.com/rita-host/rita-host/internal/rita"
@@ -54,6 +55,14 @@ type ReactorConfig struct {
 	// DeadLetterRetention removes each dead letter that long after it is stored, in
 	// whole seconds. Default: never.
 	DeadLetterRetention time.Duration
+	// Timers lets the handler call [Store.ChangeTimers], and has its timers delivered.
+	Timers bool
+	// Schedule delivers an event of the type "tick", once over all processes: five cron
+	// fields such as "0 2 * * *", "@daily" or "@every 5m". With a Schedule, Filters
+	// select no event by default. Default: no ticks.
+	Schedule string
+	// TimeZone is the IANA name of the Schedule's zone. Default UTC.
+	TimeZone string
 }
 
 // Order is the order in which a reactor's events run. With any but OrderNone, one
@@ -96,6 +105,7 @@ func (c ReactorConfig) withDefaults() ReactorConfig {
 	c.MaxAckPending = cmp.Or(c.MaxAckPending, 1)
 	c.MaxDeliver = cmp.Or(c.MaxDeliver, -1)
 	c.AckWait = cmp.Or(c.AckWait, defaultAckWait)
+	c.Filters = rita.FiltersFor(c.Filters, c.Schedule)
 	if c.Breaker.After > 0 {
 		c.Breaker.Probe = cmp.Or(c.Breaker.Probe, defaultProbe)
 	}
@@ -147,6 +157,7 @@ func (c ReactorConfig) validate(layout rita.Layout) error {
 	problems.checkBreaker(c.Breaker)
 	problems.checkOrder(c)
 	problems.checkDeadLetters(c)
+	problems.checkSchedule(c)
 	if err := c.Start.check(); err != nil {
 		problems.addf("Start", "%v", err)
 	}
@@ -171,6 +182,15 @@ func (p *configProblems) checkDeadLetters(c ReactorConfig) {
 	}
 	if keep := c.DeadLetterRetention; keep < 0 || keep > maxWait || keep%time.Second != 0 {
 		p.addf("DeadLetterRetention", "is %v; use whole seconds up to a year, or leave it out to keep dead letters for ever", keep)
+	}
+}
+
+func (p *configProblems) checkSchedule(c ReactorConfig) {
+	if _, err := schedule.Zone(c.TimeZone); err != nil {
+		p.addf("TimeZone", "%v", err)
+	}
+	if _, err := schedule.Parse(c.Schedule, time.UTC); err != nil && c.Schedule != "" {
+		p.addf("Schedule", "%v", err)
 	}
 }
 

@@ -2,9 +2,11 @@ package sdk
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
@@ -64,10 +66,43 @@ func (b *Batch) Fail(i int, err error) {
 // Emit is [Emit] with Events[i] as the cause: ev is published only if that event is
 // acknowledged, with the ID that it would have outside a batch. It panics if i is out of range.
 func (b *Batch) Emit(ctx context.Context, i int, ev *Event) error {
+	return b.withCause(i, func(cause int64) error { return emit(ctx, cause, ev) })
+}
+
+// Publish is [Publish] with Events[i] as the cause.
+func (b *Batch) Publish(ctx context.Context, i int, msg *Message) error {
+	return b.withCause(i, func(cause int64) error { return publish(ctx, cause, msg) })
+}
+
+// SetTimer is [SetTimer] with Events[i] as the cause.
+func (b *Batch) SetTimer(ctx context.Context, i int, key string, at time.Time, ev *Event) error {
+	return b.withCause(i, func(cause int64) error { return setTimer(ctx, cause, key, at, ev) })
+}
+
+// CancelTimer is [CancelTimer] with Events[i] as the cause.
+func (b *Batch) CancelTimer(ctx context.Context, i int, key string) error {
+	return b.withCause(i, func(cause int64) error { return cancelTimer(ctx, cause, key) })
+}
+
+// History is [History] up to Events[i].
+func (b *Batch) History(ctx context.Context, i int, entity string) iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		err := b.withCause(i, func(cause int64) error {
+			history(ctx, cause, entity)(yield)
+			return nil
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// withCause calls do with the position by which the host knows Events[i].
+func (b *Batch) withCause(i int, do func(cause int64) error) error {
 	if !b.running.Load() {
 		return &abi.ImportError{Code: abi.CodeInvalid, Message: notRunning}
 	}
-	return emit(ctx, b.hostIndex(i)+1, ev)
+	return do(b.hostIndex(i) + 1)
 }
 
 // hostIndex returns the position at which the host delivered Events[i].

@@ -18,7 +18,12 @@ import (
 func Emit(ctx context.Context, ev *Event) error { return emit(ctx, 0, ev) }
 
 func emit(ctx context.Context, cause int64, ev *Event) error {
-	own := abi.FollowUp{Cause: cause, Event: Event{Entity: ev.Entity, Type: ev.Type, Codec: ev.Codec, Data: ev.Data, Meta: ev.Meta}}
+	own := followUp(cause, ev)
 	_, err := call(ctx, importEmit, own.AppendFrame(nil))
 	return err
+}
+
+// followUp returns the fields of ev that a handler may set.
+func followUp(cause int64, ev *Event) abi.FollowUp {
+	return abi.FollowUp{Cause: cause, Event: Event{Entity: ev.Entity, Type: ev.Type, Codec: ev.Codec, Data: ev.Data, Meta: ev.Meta}}
 }

@@ -16,6 +16,8 @@ var (
 	// ErrUnavailable means that the network or a server failed. The call may
 	// have taken effect.
 	ErrUnavailable error = abi.CodeUnavailable
+	// ErrNoResponders means that nothing listens on the subject of a [Call].
+	ErrNoResponders error = abi.CodeNoResponders
 	// ErrInvalid means that the call is malformed, such as by a line break in a header.
 	ErrInvalid error = abi.CodeInvalid
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Header holds the values of each HTTP header, in order. Its methods ignore the
+// Header holds the values of each HTTP or NATS header, in order. Its methods ignore the
 // case of names, and work on a nil Header. It converts to and from http.Header.
 type Header map[string][]string
 

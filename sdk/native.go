@@ -24,6 +24,11 @@ const (
 	importStatePut    = abi.ImportStatePut
 	importStateDelete = abi.ImportStateDelete
 	importEmit        = abi.ImportEmit
+	importTimerSet    = abi.ImportTimerSet
+	importTimerCancel = abi.ImportTimerCancel
+	importHistory     = abi.ImportHistory
+	importPublish     = abi.ImportPublish
+	importCall        = abi.ImportCall
 	importFail        = abi.ImportFail
 )
 

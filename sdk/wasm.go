@@ -54,6 +54,21 @@ func importStateDelete(ptr unsafe.Pointer, size uint32) int32
 //go:wasmimport rita_v1 emit
 func importEmit(ptr unsafe.Pointer, size uint32) int32
 
+//go:wasmimport rita_v1 timer_set
+func importTimerSet(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 timer_cancel
+func importTimerCancel(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 history
+func importHistory(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 publish
+func importPublish(ptr unsafe.Pointer, size uint32) int32
+
+//go:wasmimport rita_v1 call
+func importCall(ptr unsafe.Pointer, size uint32) int32
+
 var handlerContext = guest.WithHost(context.Background(), wasmHost{})
 
 // There is no hook after the last init, so the handler count is reported here, as 0, and

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// maxBatchEmitsSize bounds the follow-up events of a whole batch. One event's limits are
+	// maxBatchQueuedSize bounds the outboxes of a whole batch. One event's limits are
 	// lower, so splitting a batch always makes it fit.
-	maxBatchEmitsSize = 32 << 20
-	// emitOverhead is about what the host holds for a follow-up event besides its request.
-	emitOverhead = 1 << 10
+	maxBatchQueuedSize = 32 << 20
+	// queuedOverhead is about what the host holds for an entry of an outbox besides its request.
+	queuedOverhead = 1 << 10
 )
 
 // batchCall is what a guest has reported about the events of a batch, by their index.
@@ -21,8 +21,8 @@ type batchCall struct {
 	failures map[int]*abi.Failure
 	outboxes map[int]*outbox
 	// The bytes that failures and outboxes hold.
-	reasonsSize, emitsSize int
-	overflow               *abi.Failure // set once the emits have exceeded maxBatchEmitsSize
+	reasonsSize, queuedSize int
+	overflow                *abi.Failure // set once the outboxes have exceeded maxBatchQueuedSize
 }
 
 func newBatchCall(batch *abi.Batch) *batchCall {
@@ -52,38 +52,44 @@ func (c *call) failEvent(request []byte) ([]byte, *abi.ImportError) {
 	return nil, nil
 }
 
-func (c *call) emitInBatch(request []byte) *abi.ImportError {
-	var req abi.FollowUp
-	if err := parseRequest(request, req.ParseFrame); err != nil {
+// causeAt returns the index of the event that a request names by its position.
+func (b *batchCall) causeAt(name abi.Import, position int64) (int, *abi.ImportError) {
+	switch {
+	case position == 0 && name == abi.ImportEmit:
+		return 0, failf(abi.CodeInvalid, "in a batch, an emit must name its cause; use the batch's own emit, in Go b.Emit(ctx, i, ev), or set tag 17")
+	case position == 0:
+		return 0, failf(abi.CodeInvalid, "in a batch, %s must name its cause; use the batch's own function for it, which takes the event's index", name)
+	case position < 0 || position > int64(len(b.Events)):
+		return 0, failf(abi.CodeInvalid, "the cause of the %s is event %d of the batch; use 1 to %d", name, position, len(b.Events))
+	}
+	return int(position - 1), nil
+}
+
+// enqueue is [call.enqueue] for a batch.
+func (b *batchCall) enqueue(name abi.Import, position int64, size int, add func(*outbox, *abi.Event) *abi.ImportError) *abi.ImportError {
+	i, err := b.causeAt(name, position)
+	if err != nil {
 		return err
 	}
-	b := c.batch
-	switch {
-	case req.Cause == 0:
-		return failf(abi.CodeInvalid, "in a batch, an emit must name its cause; use the batch's own emit, in Go b.Emit(ctx, i, ev), or set tag 17")
-	case req.Cause < 0 || req.Cause > int64(len(b.Events)):
-		return failf(abi.CodeInvalid, "the cause of an emit is event %d of the batch; use 1 to %d", req.Cause, len(b.Events))
-	}
-	i := int(req.Cause - 1)
 	cause := b.Events[i]
-	size := len(request) + emitOverhead + min(len(cause.ID), maxCauseSize) + min(len(cause.Subject), maxCauseSize)
-	if b.emitsSize+size > maxBatchEmitsSize {
+	size += queuedOverhead + min(len(cause.ID), maxCauseSize) + min(len(cause.Subject), maxCauseSize)
+	if b.queuedSize+size > maxBatchQueuedSize {
 		// As a fault, this makes the host split the batch, so that no event spends an attempt.
 		b.overflow = &abi.Failure{Fault: abi.FaultMemory, Reason: fmt.Sprintf(
-			"hit the limit of %s on the follow-up events of one batch; lower batch.max, or emit less", byteSize(maxBatchEmitsSize))}
+			"hit the limit of %s on the follow-up events of one batch, with its messages and timers; lower batch.max, or emit less", byteSize(maxBatchQueuedSize))}
 		return &abi.ImportError{Code: abi.CodeLimit, Message: b.overflow.Reason}
 	}
 	if b.outboxes[i] == nil {
 		b.outboxes[i] = &outbox{}
 	}
-	if err := c.queue(b.outboxes[i], cause, &req.Event, len(request)); err != nil {
+	if err := add(b.outboxes[i], cause); err != nil {
 		return err
 	}
-	b.emitsSize += size
+	b.queuedSize += size
 	return nil
 }
 
-// settleBatch passes single failures on to the batch, and publishes the emits of the events
+// settleBatch passes single failures on to the batch, and flushes the outboxes of the events
 // that succeeded. It takes and returns the failure of the other events, if any. A guest
 // that has not returned a status has not failed any event singly.
 func (c *call) settleBatch(failure *abi.Failure, returned bool) *abi.Failure {
@@ -101,38 +107,38 @@ func (c *call) settleBatch(failure *abi.Failure, returned bool) *abi.Failure {
 			b.Fail(i, tooDeep)
 		}
 	}
-	maps.DeleteFunc(b.outboxes, func(_ int, box *outbox) bool { return len(box.events) == 0 })
+	maps.DeleteFunc(b.outboxes, func(_ int, box *outbox) bool { return box.isEmpty() })
 	if failure == nil && len(b.outboxes) > 0 {
-		c.publishBatch()
+		c.flushBatch()
 	}
 	return failure
 }
 
-// publishBatch publishes all emits at once. If that fails it goes on cause by cause, so that
+// flushBatch flushes all outboxes at once. If that fails it goes on cause by cause, so that
 // a follow-up event that cannot be stored fails no other cause. IDs drop the duplicates.
-func (c *call) publishBatch() {
-	var all []*abi.Event
-	for _, events := range c.batch.publishable {
-		all = append(all, events...)
+func (c *call) flushBatch() {
+	var all outbox
+	for _, box := range c.batch.flushable {
+		all.events, all.messages, all.timers = append(all.events, box.events...), append(all.messages, box.messages...), append(all.timers, box.timers...)
 	}
-	if len(all) == 0 {
+	if all.isEmpty() {
 		return
 	}
-	publish, cancel := c.newPublisher()
+	flush, cancel := c.newFlusher()
 	defer cancel()
-	if publish(all) == nil {
+	if flush(&all) == nil {
 		return
 	}
-	for i, events := range c.batch.publishable {
-		if failure := publish(events); failure != nil {
+	for i, box := range c.batch.flushable {
+		if failure := flush(box); failure != nil {
 			c.batch.Fail(i, failure)
 		}
 	}
 }
 
-// publishable yields the emits of each event that is to be acknowledged, with its index. It
-// fails an event whose emits must wait, because the order makes it run again.
-func (b *batchCall) publishable(yield func(int, []*abi.Event) bool) {
+// flushable yields the outbox of each event that is to be acknowledged, with its index. It
+// fails an event whose outbox must wait, because the order makes it run again.
+func (b *batchCall) flushable(yield func(int, *outbox) bool) {
 	blocked := map[string]bool{}
 	for i, ev := range b.Events {
 		key := ev.Entity
@@ -143,7 +149,7 @@ func (b *batchCall) publishable(yield func(int, []*abi.Event) bool) {
 		case box == nil || b.Err(i) != nil:
 		case blocked[key]:
 			b.Fail(i, &abi.Failure{Reason: "its follow-up events were not published, because an earlier event has failed"})
-		case !yield(i, box.events):
+		case !yield(i, box):
 			return
 		}
 		if b.Order != "" && b.Err(i) != nil {

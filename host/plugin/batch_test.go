@@ -156,7 +156,7 @@ func TestEmitsOfABatchAreCountedByCause(t *testing.T) {
 	b.Events[2].Meta = map[string]string{metaCauseDepth: fmt.Sprint(maxCauseDepth)}
 	p, _ := loadNative(t, Config{Grants: Grants{AllowEmit: []string{"order"}, Emitter: spy}}, func(host native.Imports) abi.Status {
 		emit := func(cause int64) error { return send(host, abi.ImportEmit, &abi.FollowUp{Event: paid, Cause: cause}) }
-		for range maxEmits {
+		for range maxQueued {
 			if err := errors.Join(emit(1), emit(2)); err != nil {
 				t.Error(err)
 			}
@@ -173,17 +173,17 @@ func TestEmitsOfABatchAreCountedByCause(t *testing.T) {
 	}
 	var singly []*abi.Event
 	for _, cause := range b.Events[:2] {
-		published, _, _ := emitAll(t, cause, abi.Ack, slices.Repeat([]abi.Event{paid}, maxEmits)...)
+		published, _, _ := emitAll(t, cause, abi.Ack, slices.Repeat([]abi.Event{paid}, maxQueued)...)
 		singly = append(singly, published...)
 	}
-	if !slices.EqualFunc(spy.events, singly, func(a, b *abi.Event) bool { return a.ID == b.ID }) || len(singly) != 2*maxEmits {
+	if !slices.EqualFunc(spy.events, singly, func(a, b *abi.Event) bool { return a.ID == b.ID }) || len(singly) != 2*maxQueued {
 		t.Errorf("the IDs of %d emits differ from those of %d outside a batch", len(spy.events), len(singly))
 	}
 }
 
 func TestTooManyEmitsAreAFaultSoThatTheBatchIsSplit(t *testing.T) {
 	b, spy := batchOf("", strings.Repeat("a", 40)), &emitSpy{}
-	large := abi.Event{Entity: "order.1", Type: "paid", Codec: "binary", Data: make([]byte, maxEmitData)}
+	large := abi.Event{Entity: "order.1", Type: "paid", Codec: "binary", Data: make([]byte, maxDataSize)}
 	p, _ := loadNative(t, Config{Grants: Grants{AllowEmit: []string{"order"}, Emitter: spy}}, func(host native.Imports) abi.Status {
 		for i := range int64(len(b.Events)) {
 			if send(host, abi.ImportEmit, &abi.FollowUp{Event: large, Cause: i + 1}) != nil {

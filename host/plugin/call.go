@@ -35,6 +35,11 @@ var frameImports = map[abi.Import]frameImport{
 	abi.ImportStatePut:    {run: (*call).putState},
 	abi.ImportStateDelete: {run: (*call).deleteState},
 	abi.ImportEmit:        {run: (*call).emit},
+	abi.ImportTimerSet:    {run: (*call).setTimer},
+	abi.ImportTimerCancel: {run: (*call).cancelTimer},
+	abi.ImportHistory:     {run: (*call).readHistory},
+	abi.ImportPublish:     {run: (*call).publish},
+	abi.ImportCall:        {run: (*call).request},
 	abi.ImportFail:        {run: (*call).failEvent},
 }
 
@@ -191,7 +196,7 @@ func failureFor(status abi.Status, explanation abi.Explanation) *abi.Failure {
 	return &abi.Failure{Reason: reason, Delay: explanation.Delay}
 }
 
-// settle publishes the emits of the events that succeeded. It takes the guest's failure, if
+// settle flushes the outboxes of the events that succeeded. It takes the guest's failure, if
 // any, and whether the guest returned a valid status. It returns the delivery's failure.
 func (c *call) settle(failure *abi.Failure, returned bool) *abi.Failure {
 	if c.batch != nil {
@@ -200,23 +205,23 @@ func (c *call) settle(failure *abi.Failure, returned bool) *abi.Failure {
 	if tooDeep := c.depthFailure(&c.outbox); tooDeep != nil {
 		return tooDeep
 	}
-	if failure != nil || len(c.outbox.events) == 0 {
+	if failure != nil || c.outbox.isEmpty() {
 		return failure
 	}
-	publish, cancel := c.newPublisher()
+	flush, cancel := c.newFlusher()
 	defer cancel()
-	return publish(c.outbox.events)
+	return flush(&c.outbox)
 }
 
-// heldSize returns the bytes that the host holds of the guest's emits and reasons.
+// heldSize returns the bytes that the host holds of the guest's outboxes and reasons.
 func (c *call) heldSize() int {
 	if c.batch != nil {
-		return c.batch.emitsSize + c.batch.reasonsSize
+		return c.batch.queuedSize + c.batch.reasonsSize
 	}
 	return c.outbox.size
 }
 
-// end drops the context, the event and its emits, so that an idle instance does not keep
+// end drops the context, the event and its outbox, so that an idle instance does not keep
 // them alive.
 func (c *call) end() {
 	c.log.reportDroppedIfDue()

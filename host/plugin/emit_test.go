@@ -110,11 +110,11 @@ func TestFailedPublishIsANak(t *testing.T) {
 
 func TestEmitLimits(t *testing.T) {
 	large, tooLarge := paid, paid
-	large.Data, tooLarge.Data = make([]byte, maxEmitData), make([]byte, maxEmitData+1)
+	large.Data, tooLarge.Data = make([]byte, maxDataSize), make([]byte, maxDataSize+1)
 	for want, events := range map[int][]abi.Event{
-		maxEmits: slices.Repeat([]abi.Event{paid}, maxEmits+1),
-		4:        slices.Repeat([]abi.Event{large}, 5),
-		0:        {tooLarge},
+		maxQueued: slices.Repeat([]abi.Event{paid}, maxQueued+1),
+		4:         slices.Repeat([]abi.Event{large}, 5),
+		0:         {tooLarge},
 	} {
 		published, refused, result := emitAll(t, testEvent, abi.Ack, events...)
 		if len(published) != want || !errors.Is(refused, abi.CodeLimit) || result != nil {

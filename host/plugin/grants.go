@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 
 	"github.com/rita-host/rita-host/abi"
@@ -45,6 +46,21 @@ type Grants struct {
 	AllowEmit []string
 	// Emitter publishes those events. Without one, an emit fails.
 	Emitter Emitter
+	// Timers (timers) stores the guest's timers. If it is nil, they are not granted.
+	Timers Timers
+	// AllowRead (allow_read) lists reactor filters for the past events that the guest may read.
+	AllowRead []string
+	// History reads those events. Without one, a read fails.
+	History History
+	// AllowPublish (allow_publish) and AllowCall (allow_call) list the subjects, with wildcards,
+	// that the guest may send to. No subject that starts with "$" or "_" is ever granted.
+	AllowPublish, AllowCall []string
+	// Publisher stores the published messages. Without one, a publish fails.
+	Publisher Publisher
+	// Call answers the guest's calls, over NATS or in this process. It is called concurrently,
+	// and must return when ctx ends. An error that wraps no [abi.Code] reaches the guest as
+	// [abi.CodeUnavailable]. Without it, a call fails.
+	Call func(ctx context.Context, request *abi.Message) (reply *abi.Message, err error)
 }
 
 // Header is a secret header for one exact origin, which AllowHTTP must grant.
@@ -81,8 +97,29 @@ type Emitter interface {
 	Emit(ctx context.Context, events ...*abi.Event) error
 }
 
+// Publisher stores messages in streams.
+type Publisher interface {
+	// Publish is [Emitter.Emit] for messages. Each has its ID in the header Nats-Msg-Id.
+	Publish(ctx context.Context, messages ...*abi.Message) error
+}
+
+// Timers stores one reactor's timers.
+type Timers interface {
+	// ChangeTimers makes the changes of one delivery or batch, of which the last for a key counts.
+	// It is called concurrently, and must return when ctx ends. After an error the delivery is retried.
+	ChangeTimers(ctx context.Context, changes ...abi.TimerChange) error
+}
+
+// History reads past events.
+type History interface {
+	// History returns the events of an entity in the tenant of current that the filters select,
+	// oldest first. They are those with a sequence above after that were stored before current,
+	// or before it fell due. It fails with [abi.CodeDenied] if the filters cannot select any.
+	History(ctx context.Context, current *abi.Event, entity string, filters []string, after uint64) iter.Seq2[*abi.Event, error]
+}
+
 // Validate returns an error that lists every problem in the grants, or nil. It does not
-// use the network, and does not need State, Emitter or the values of secrets. Of a
+// use the network, and does not need the interfaces, Call or the values of secrets. Of a
 // [ClientCert] with no Key, it checks only the origin.
 func (g Grants) Validate() error {
 	_, err := g.check(false)
@@ -138,6 +175,15 @@ func (g Grants) check(needKeys bool) (egress.Policy, error) {
 	}
 	for _, err := range rita.CheckFilters(g.AllowEmit) {
 		note("allow_emit", err)
+	}
+	for _, err := range rita.CheckReadGrants(g.AllowRead) {
+		note("allow_read", err)
+	}
+	for _, err := range rita.CheckSubjectGrants(g.AllowPublish) {
+		note("allow_publish", err)
+	}
+	for _, err := range rita.CheckSubjectGrants(g.AllowCall) {
+		note("allow_call", err)
 	}
 	return policy, errors.Join(problems...)
 }

@@ -107,7 +107,7 @@ func (in *instance) callImport(name abi.Import, request []byte) int32 {
 		in.pending = []byte(err.Message)
 		return int32(err.Code)
 	}
-	if name == abi.ImportEmit || name == abi.ImportFail {
+	if queuesEffect(name) || name == abi.ImportFail {
 		in.mustChargeOverhead()
 	}
 	in.pending = reply

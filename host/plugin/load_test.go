@@ -65,7 +65,7 @@ func TestLoadRefusesABIViolations(t *testing.T) {
 		"no-memory":        {"exports no memory"},
 		"handle-signature": {"(i32, i64) -> ()", "must be (i32) -> (i32)"},
 		"init-signature":   {"_initialize", "must be () -> ()"},
-		"import-unknown":   {"unknown import env.abort", "unknown import rita_v1.teleport", "config, emit, explain, fail, http, log, read, ready, ready_batch, secret, state_delete"},
+		"import-unknown":   {"unknown import env.abort", "unknown import rita_v1.teleport", "config, emit, explain, fail, history, http, log, publish, read, ready, ready_batch, secret, state_delete"},
 		"import-signature": {"rita_v1.read", "must be (i32, i32) -> (i32)"},
 		"import-global":    {"env", "import only functions"},
 		"command":          {"WASI command", "-buildmode=c-shared"},

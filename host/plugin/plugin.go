@@ -62,7 +62,7 @@ func newPlugin(cfg Config, svc *services, release func() error, start startFunc)
 // nil for an Ack and otherwise an [*abi.Failure], which wraps [abi.ErrUnprocessable] for
 // a Term. After a fault, the instance is discarded. If ctx ends, the guest is stopped,
 // its instance is discarded, and the failure wraps the context's error. Follow-up events
-// are published before Handle returns nil.
+// and messages are published, and timers changed, before Handle returns nil.
 func (p *Plugin) Handle(ctx context.Context, ev *abi.Event) error {
 	return p.deliver(ctx, delivery{event: ev})
 }

@@ -1,11 +1,13 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
 
+	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/cpu"
 	"github.com/rita-host/rita-host/host/plugin/internal/egress"
 	"github.com/rita-host/rita-host/internal/mask"
@@ -13,13 +15,19 @@ import (
 
 // services holds what the imports need. All instances of a plugin share it.
 type services struct {
-	log             *guestLog
-	http            *egress.Client
-	config, secrets map[string]string
-	state           State
-	allowEmit       []string
-	emitter         Emitter
-	cpu             cpu.Group
+	log                     *guestLog
+	http                    *egress.Client
+	config, secrets         map[string]string
+	state                   State
+	allowEmit               []string
+	emitter                 Emitter
+	timers                  Timers
+	allowRead               []string
+	history                 History
+	allowPublish, allowCall []string
+	publisher               Publisher
+	answer                  func(context.Context, *abi.Message) (*abi.Message, error)
+	cpu                     cpu.Group
 	// lastOverrun is when a call last computed until its time limit, since epoch.
 	lastOverrun atomic.Int64
 }
@@ -41,6 +49,14 @@ func newServices(cfg Config) (*services, error) {
 		state:     grants.State,
 		allowEmit: slices.Clone(grants.AllowEmit),
 		emitter:   grants.Emitter,
+
+		timers:       grants.Timers,
+		allowRead:    slices.Clone(grants.AllowRead),
+		history:      grants.History,
+		allowPublish: slices.Clone(grants.AllowPublish),
+		publisher:    grants.Publisher,
+		allowCall:    slices.Clone(grants.AllowCall),
+		answer:       grants.Call,
 	}, nil
 }
 

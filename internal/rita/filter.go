@@ -10,6 +10,17 @@ import (
 
 const filterTokens = 3
 
+// NoEvents is the filter of a reactor that has only a schedule. It is stored in durables.
+const NoEvents = "$none"
+
+// FiltersFor returns a reactor's filters, given its schedule or "".
+func FiltersFor(filters []string, schedule string) []string {
+	if len(filters) == 0 && schedule != "" {
+		return []string{NoEvents}
+	}
+	return filters
+}
+
 // CheckFilters lists what is wrong with filters that grant access to a Rita store. Unlike
 // a reactor's, none may be empty, so that a missing value does not grant everything.
 func CheckFilters(filters []string) []error {

@@ -66,7 +66,7 @@ func (f *File) AutoloadAs(name string) Reactor {
 	r := f.Defaults.withName(name)
 	r.Module, r.Autoloaded = filepath.Join(f.Plugins.Dir, name+moduleSuffix), true
 	// Being able to write to the directory must not give anyone a grant.
-	r.Grants = r.Grants.OnlyConfig()
+	r.Grants, r.Durable.Timers = r.Grants.OnlyConfig(), false
 	return r
 }
 

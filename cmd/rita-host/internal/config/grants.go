@@ -26,6 +26,9 @@ type Grants struct {
 	// KVQuota is 0 for the library's default.
 	KVQuota   int64
 	AllowEmit []string
+	// Timers is a copy of the durable's setting.
+	Timers                             bool
+	AllowRead, AllowPublish, AllowCall []string
 	// Unread has a problem for each value that cannot be read, and is left out above.
 	Unread Problems
 }
@@ -76,7 +79,8 @@ func (g Grants) Includes(other Grants) bool {
 	return includes(g.AllowHTTP, other.AllowHTTP) && includes(g.AllowEmit, other.AllowEmit) && includes(g.HTTPHeaders, other.HTTPHeaders) &&
 		includes(g.certifiedOrigins(), other.certifiedOrigins()) &&
 		includes(slices.Collect(maps.Keys(g.Secrets)), slices.Collect(maps.Keys(other.Secrets))) &&
-		(g.KV || !other.KV) && (g.AllowPrivateHTTP || !other.AllowPrivateHTTP)
+		includes(g.AllowRead, other.AllowRead) && includes(g.AllowPublish, other.AllowPublish) && includes(g.AllowCall, other.AllowCall) &&
+		(g.Timers || !other.Timers) && (g.KV || !other.KV) && (g.AllowPrivateHTTP || !other.AllowPrivateHTTP)
 }
 
 // certifiedOrigins leaves out the paths, as other files for an origin are a rotation.
@@ -92,7 +96,10 @@ func includes[T comparable](all, some []T) bool {
 }
 
 func (g Grants) withoutSecrets() plugin.Grants {
-	grants := plugin.Grants{AllowHTTP: g.AllowHTTP, AllowPrivateHTTP: g.AllowPrivateHTTP, Config: g.Config, AllowEmit: g.AllowEmit}
+	grants := plugin.Grants{
+		AllowHTTP: g.AllowHTTP, AllowPrivateHTTP: g.AllowPrivateHTTP, Config: g.Config, AllowEmit: g.AllowEmit,
+		AllowRead: g.AllowRead, AllowPublish: g.AllowPublish, AllowCall: g.AllowCall,
+	}
 	for _, h := range g.HTTPHeaders {
 		grants.HTTPHeaders = append(grants.HTTPHeaders, plugin.Header{Origin: h.Origin, Name: h.Name, Prefix: h.Prefix})
 	}

@@ -29,6 +29,9 @@ func (g *Grants) read(t *table) {
 	t.boolean("kv", &g.KV)
 	readParsed(t, "kv_quota", wantSize, sizeWithin(minQuota, maxQuota), &g.KVQuota)
 	readList(t, "allow_emit", `["*.*.customer-notified"]`, verbatim, &g.AllowEmit)
+	readList(t, "allow_read", `["order"]`, verbatim, &g.AllowRead)
+	readList(t, "allow_publish", `["mail.>"]`, verbatim, &g.AllowPublish)
+	readList(t, "allow_call", `["prices.*"]`, verbatim, &g.AllowCall)
 }
 
 // value returns what a source holds, or else adds to Unread. label names the item of key.

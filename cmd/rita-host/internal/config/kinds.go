@@ -56,6 +56,28 @@ func enum[T ~string](zero T, others ...T) kindOf[T] {
 
 var freeText = scalar(wantText, verbatim, func(s string) string { return s })
 
+// textOr is the kind of a string whose empty value has a name.
+func textOr(zero string) kindOf[string] {
+	return scalar(wantText, func(s string) (string, error) {
+		if s == zero {
+			return "", nil
+		}
+		return s, nil
+	}, func(s string) string { return cmp.Or(s, zero) })
+}
+
+var onOrOff = kindOf[bool]{
+	read: func(t *table, key string, value *bool) { t.boolean(key, value) },
+	set: lastArg(func(s string) (bool, error) {
+		if s != "true" && s != "false" {
+			return false, errors.New("write true or false")
+		}
+		return s == "true", nil
+	}),
+	report:  func(on bool) (any, []string) { return on, []string{strconv.FormatBool(on)} },
+	choices: []string{"true", "false"},
+}
+
 // countLimit refuses 0, which some take for "none" and others for "no limit".
 var countLimit = kindOf[int]{
 	read: func(t *table, key string, value *int) {

@@ -113,7 +113,7 @@ func (f *File) readReactors(root *table, inherited Problems) {
 // readDefaults returns the validation errors of [defaults], so that they are not
 // repeated for each reactor that inherits them.
 func (f *File) readDefaults(t *table) Problems {
-	for _, key := range []string{"name", "module", "source"} {
+	for _, key := range []string{"name", "module", "source", "schedule"} {
 		t.refuse(key, "differs for each reactor; move it to a [[reactor]]")
 	}
 	if len(f.Stores) == 1 {
@@ -157,9 +157,23 @@ func (f *File) readReactor(t *table, inherited Problems) (r Reactor, named bool)
 	if err := r.Store.CheckAppend(); err != nil && len(r.Grants.AllowEmit) > 0 {
 		t.errorf("allow_emit", "%v; set allow_emit = [] for this reactor", err)
 	}
+	checkAllowRead(t, r)
 	warnOfPitfalls(t, r)
 	warnOfFilters(t, r)
 	return r, named
+}
+
+// checkAllowRead reports what is wrong with valid grants on the reactor's store.
+func checkAllowRead(t *table, r Reactor) {
+	if len(r.Grants.AllowRead) == 0 || rita.CheckReadGrants(r.Grants.AllowRead) != nil {
+		return
+	}
+	if r.Store.Stream != "" && r.Store.EntityToken == 0 {
+		t.errorf("allow_read", "history is read by entity, and the store %q has no entity_token; add one, or set allow_read = [] for this reactor", r.Store.Name)
+	}
+	for _, err := range (rita.Layout{Plain: r.Store.Stream}).CheckFilters(r.Grants.AllowRead) {
+		t.errorf("allow_read", "%v", err)
+	}
 }
 
 // readSettings reads the keys that a reactor shares with [defaults].
@@ -179,11 +193,12 @@ func (f *File) readSettings(t *table, r *Reactor) {
 	t.duration("timeout", &r.Sandbox.Timeout)
 	readParsed(t, "memory", wantSize, sizeWithin(minMemory, maxMemory), &r.Sandbox.Memory)
 	r.Grants.read(t)
+	r.Grants.Timers = r.Durable.Timers
 }
 
 // withName returns the reactor with its name, and with the defaults that depend on other keys.
 func (r Reactor) withName(name string) Reactor {
-	r.Durable.Name = name
+	r.Durable.Name, r.Durable.Filters = name, rita.FiltersFor(r.Durable.Filters, r.Durable.Schedule)
 	if r.Durable.Order == host.OrderStream {
 		r.Sandbox.Concurrency = cmp.Or(r.Sandbox.Concurrency, 1)
 	}
@@ -230,6 +245,7 @@ func warnOfFilters(t *table, r Reactor) {
 	}
 	warn("filters", r.Durable.Filters)
 	warn("allow_emit", r.Grants.AllowEmit)
+	warn("allow_read", r.Grants.AllowRead)
 }
 
 // warnOfPitfalls warns of valid settings that are unlikely to do what the user wants.
@@ -252,6 +268,9 @@ func warnOfPitfalls(t *table, r Reactor) {
 	}
 	if r.Durable.BackOffJitter > 0 && !waits && !hasError && t.has("backoff_jitter") {
 		t.warnf("backoff_jitter", `has no effect without a wait to vary; add backoff = ["1s", "5s", "30s"]`)
+	}
+	if r.Durable.Schedule == "" && t.has("time_zone") && t.place != "[defaults]" {
+		t.warnf("time_zone", `has no effect without a schedule; add one such as schedule = "0 2 * * *"`)
 	}
 	if r.IsBatched() {
 		warnOfSmallWindow(t, r)

@@ -53,6 +53,12 @@ var Settings = []Setting{
 		Flag: "dead-letters", Usage: "`WHICH` to keep: all, exhausted or none"},
 	{Field: "DeadLetterRetention", Key: "dead_letter_retention", kind: scalar(wantRetention, parseRetention, formatRetention),
 		Flag: "dead-letter-retention", Usage: "keep each dead letter for this `DURATION`, or forever"},
+	{Field: "Timers", Key: "timers", kind: onOrOff,
+		Flag: "timers", Usage: "whether the handler has timers: `BOOL` is true or false"},
+	{Field: "Schedule", Key: "schedule", kind: textOr("none"),
+		Flag: "schedule", Usage: "a `CRON` expression for ticks, such as '0 2 * * *', or none"},
+	{Field: "TimeZone", Key: "time_zone", kind: textOr("UTC"),
+		Flag: "time-zone", Usage: "the schedule's `ZONE`, such as Europe/Berlin"},
 }
 
 func (s Setting) in(cfg *host.ReactorConfig) reflect.Value {
