@@ -12,6 +12,7 @@ import (
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/settle"
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 	"github.com/rita-host/rita-host/internal/jsutil"
 	"github.com/rita-host/rita-host/internal/rita"
 )
@@ -64,6 +65,14 @@ func (r *Reactor) bind(ctx context.Context, options bindOptions, opts []BindOpti
 	serverCrashed := r.firstBound == nil && jsutil.FollowsCrash(r.store.js.Conn())
 	r.firstBound = cmp.Or(r.firstBound, durable)
 	cfg := r.store.fromDurable(&durable.Config)
+	cfg.Order = cfg.runOrder()
+	timers, err := r.store.openTimers(ctx, cfg, &durable.Config)
+	if err != nil {
+		return err
+	}
+	if cfg.Timers {
+		ctx = context.WithValue(ctx, timersKey{}, boundTimers{timers, pull.Identity(durable)})
+	}
 	logger := r.store.logger.With("reactor", r.name)
 	if options.version != "" {
 		logger = logger.With("version", shortVersion(options.version))
@@ -86,6 +95,10 @@ func (r *Reactor) bind(ctx context.Context, options bindOptions, opts []BindOpti
 			return r.store.decode(ev, r.name, msg, sequence, stored)
 		},
 		UncountedRedrives:   r.uncountedRedrives,
+		UncountedTimers:     r.uncountedTimers,
+		Timers:              timers,
+		TicksOf:             r.store.ticksOf,
+		Events:              r.store.events,
 		ReuseEvents:         options.reuseEvents,
 		Observe:             options.observe,
 		Handler:             options.handler,
@@ -100,7 +113,7 @@ func (r *Reactor) bind(ctx context.Context, options bindOptions, opts []BindOpti
 		OrderKey:            r.store.orderKey(cfg.Order),
 		Store:               r.store.sideStream.Reactor(r.name),
 		DeadLetterRetention: cfg.DeadLetterRetention,
-		InTenant:            owner.InScope,
+		InTenant:            func(subject string) bool { return inScope(owner, subject) },
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -125,14 +138,28 @@ func shortVersion(version string) string {
 func (s *Store) orderKey(order Order) func(rita.Message) string {
 	switch order {
 	case OrderEntity:
-		return s.layout.Entity
+		return s.entityOf
 	case OrderStream:
 		return func(rita.Message) string { return "" }
 	}
 	return nil
 }
 
+func (s *Store) entityOf(msg rita.Message) string {
+	if _, isTimer := timerstore.Tenant(msg.Subject); !isTimer {
+		return s.layout.Entity(msg)
+	}
+	var ev Event
+	_ = timerstore.Decode(&ev, msg) // A damaged one becomes a dead letter when it runs.
+	return ev.Entity
+}
+
 func (s *Store) decode(ev *Event, reactor string, msg rita.Message, sequence uint64, stored time.Time) error {
+	if sequence > timerstore.SequenceBase {
+		err := timerstore.Decode(ev, msg)
+		ev.IdempotencyKey = rita.DeriveKey(reactor, ev.Subject, ev.ID)
+		return err
+	}
 	err := s.layout.Decode(ev, msg, sequence, stored)
 	if err == nil {
 		ev.IdempotencyKey = s.layout.IdempotencyKey(reactor, ev)

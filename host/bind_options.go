@@ -62,6 +62,7 @@ func WithLentEvents() BindOption {
 
 // Outcome is how one attempt was settled.
 type Outcome struct {
+	// Sequence is above 9e15 for a timer, so that it is no event's.
 	Sequence uint64
 	// Entity and Type are empty for a message that could not be decoded.
 	Entity, Type string

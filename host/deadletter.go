@@ -62,7 +62,7 @@ func (s *Store) DeadLetters(ctx context.Context, reactor string, after uint64) i
 				more = yield(damagedDeadLetter(reactor, letter.ID, err), nil)
 			case err != nil:
 				more = yield(nil, s.reactorError("list the dead letters of", reactor, err))
-			case s.layout.InScope(letter.Message.Subject):
+			case inScope(s.layout, letter.Message.Subject):
 				more = yield(s.toDeadLetter(reactor, letter), nil)
 			}
 			if !more {
@@ -131,14 +131,14 @@ func (s *Store) PurgeDeadLetters(ctx context.Context, reactor string, after, thr
 		if damage != nil {
 			return match(damagedDeadLetter(reactor, letter.ID, damage))
 		}
-		return s.layout.InScope(letter.Message.Subject) && match(s.toDeadLetter(reactor, letter))
+		return inScope(s.layout, letter.Message.Subject) && match(s.toDeadLetter(reactor, letter))
 	})
 	return n, s.reactorError("purge the dead letters of", reactor, err)
 }
 
 func (s *Store) readDeadLetter(ctx context.Context, reactor string, id uint64) (*sidestore.DeadLetter, error) {
 	letter, err := s.sideStream.Reactor(reactor).DeadLetter(ctx, id)
-	if errors.Is(err, sidestore.ErrNotFound) || err == nil && !s.layout.InScope(letter.Message.Subject) {
+	if errors.Is(err, sidestore.ErrNotFound) || err == nil && !inScope(s.layout, letter.Message.Subject) {
 		return nil, ErrDeadLetterNotFound
 	}
 	return letter, err

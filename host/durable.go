@@ -38,6 +38,9 @@ type storedConfig struct {
 	Jitter      float64         `json:"backoff_jitter,omitempty"`
 	BreakAfter  int             `json:"breaker_after,omitempty"`
 	Probe       time.Duration   `json:"breaker_probe,omitempty"`
+	Timers      bool            `json:"timers,omitempty"`
+	Schedule    string          `json:"schedule,omitempty"`
+	TimeZone    string          `json:"time_zone,omitempty"`
 }
 
 // readStoredConfig returns false for another tool's durable.
@@ -50,8 +53,9 @@ func readStoredConfig(durable *jetstream.ConsumerConfig) (stored storedConfig, o
 // is not acknowledged. The server replaces AckWait with the first BackOff entry, so a
 // short one would redeliver events that are still running. An ordered reactor waits for
 // its backoff in the host, and a standby must not wait for it again.
-func (c storedConfig) serverTimeouts() (first time.Duration, list []time.Duration) {
-	if len(c.BackOff) == 0 || c.Order != OrderNone {
+func (c storedConfig) serverTimeouts(window int) (first time.Duration, list []time.Duration) {
+	order := ReactorConfig{Order: c.Order, MaxAckPending: window, Timers: c.Timers, Schedule: c.Schedule}.runOrder()
+	if len(c.BackOff) == 0 || order != OrderNone {
 		return c.AckWait, nil
 	}
 	for _, wait := range c.BackOff {
@@ -68,7 +72,7 @@ func (c storedConfig) serverTimeouts() (first time.Duration, list []time.Duratio
 func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jetstream.ConsumerConfig, error) {
 	settings := storedConfig{
 		cfg.Filters, cfg.MaxDeliver, cfg.AckWait, cfg.BackOff, cfg.Order, cfg.DeadLetters, cfg.DeadLetterRetention,
-		cfg.BackOffJitter, cfg.Breaker.After, cfg.Breaker.Probe,
+		cfg.BackOffJitter, cfg.Breaker.After, cfg.Breaker.Probe, cfg.Timers, cfg.Schedule, cfg.TimeZone,
 	}
 	encoded, err := json.Marshal(settings)
 	if err != nil {
@@ -79,7 +83,7 @@ func (s *Store) toDurable(cfg ReactorConfig, base jetstream.ConsumerConfig) (jet
 	base.MaxAckPending = cfg.MaxAckPending
 	// The server would drop an event at its limit, with no dead letter.
 	base.MaxDeliver = -1
-	base.AckWait, base.BackOff = settings.serverTimeouts()
+	base.AckWait, base.BackOff = settings.serverTimeouts(cfg.MaxAckPending)
 	// The server would delete the durable while no host runs, and with it the progress.
 	base.InactiveThreshold = 0
 	identity, replay := cmp.Or(base.Metadata[pull.IdentityKey], nuid.Next()), base.Metadata[dispatch.ReplayKey]
@@ -119,13 +123,14 @@ func (s *Store) fromDurable(durable *jetstream.ConsumerConfig) ReactorConfig {
 	}
 	cfg.Order, cfg.DeadLetters, cfg.DeadLetterRetention = stored.Order, stored.DeadLetters, stored.Retention
 	cfg.BackOffJitter, cfg.Breaker = stored.Jitter, BreakerConfig{stored.BreakAfter, stored.Probe}
+	cfg.Timers, cfg.Schedule, cfg.TimeZone = stored.Timers, stored.Schedule, stored.TimeZone
 	if s.hasFilters(durable, stored.Filters) {
 		cfg.Filters = stored.Filters
 	}
 	if durable.MaxDeliver == -1 {
 		cfg.MaxDeliver = stored.MaxDeliver
 	}
-	if first, list := stored.serverTimeouts(); first == durable.AckWait && slices.Equal(list, durable.BackOff) {
+	if first, list := stored.serverTimeouts(durable.MaxAckPending); first == durable.AckWait && slices.Equal(list, durable.BackOff) {
 		cfg.AckWait, cfg.BackOff = stored.AckWait, stored.BackOff
 	}
 	return cfg
@@ -161,6 +166,9 @@ func (s *Store) differences(durable *jetstream.ConsumerConfig, cfg ReactorConfig
 		"Order":               has.Order == cfg.Order,
 		"DeadLetters":         has.DeadLetters == cfg.DeadLetters,
 		"DeadLetterRetention": has.DeadLetterRetention == cfg.DeadLetterRetention,
+		"Timers":              has.Timers == cfg.Timers,
+		"Schedule":            has.Schedule == cfg.Schedule,
+		"TimeZone":            has.TimeZone == cfg.TimeZone,
 	} {
 		if !same {
 			fields = append(fields, field)

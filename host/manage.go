@@ -75,7 +75,7 @@ func (s *Store) ListReactors(ctx context.Context) ([]*ReactorInfo, error) {
 	return infos, nil
 }
 
-// DeleteReactor removes a reactor's durable, and with it its progress. Its dead
+// DeleteReactor removes a reactor's durable, and with it its progress and timers. Its dead
 // letters and state stay, and redrives that have not run become dead letters again.
 //
 // It is safe to repeat after an error. It returns [ErrReactorNotFound] only if
@@ -99,17 +99,21 @@ func (s *Store) delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	// If this cleanup fails the durable stays, so no new reactor can inherit the redrives.
-	retention := s.fromDurable(&durable.Config).DeadLetterRetention
-	if _, err := records.Cleanup(ctx, retention); err != nil {
+	// If this cleanup fails the durable stays, so no new reactor can inherit the redrives or timers.
+	cfg := s.fromDurable(&durable.Config)
+	cleanup := func() error {
+		if _, err := records.Cleanup(ctx, cfg.DeadLetterRetention); err != nil || !cfg.hasTimers() {
+			return err
+		}
+		return s.timersOf(name).Clear(ctx)
+	}
+	if err := cleanup(); err != nil {
 		return err
 	}
 	if err := s.js.DeleteConsumer(ctx, s.layout.Stream(), name); err != nil {
 		return err
 	}
-	// Redrives may have been added in between.
-	_, err = records.Cleanup(ctx, retention)
-	return err
+	return cleanup() // Redrives and timers may have been added in between.
 }
 
 func (s *Store) write(ctx context.Context, verb string, cfg ReactorConfig, do func(context.Context, ReactorConfig) error) (*Reactor, error) {
@@ -149,7 +153,7 @@ func (s *Store) writeWithinLimit(ctx context.Context, cfg ReactorConfig, do func
 // server would accept it. The stream's owner may have changed its subjects, so a filter
 // is also accepted if the durable has it, or if it matches a stored event.
 func (s *Store) checkFiltersMatch(ctx context.Context, reactor ReactorConfig) error {
-	if s.layout.Plain == "" || len(reactor.Filters) == 0 {
+	if s.layout.Plain == "" || len(reactor.Filters) == 0 || isTicksOnly(reactor) {
 		return nil
 	}
 	stream, err := s.js.Stream(ctx, s.layout.Plain)
@@ -217,9 +221,13 @@ func (s *Store) update(ctx context.Context, cfg ReactorConfig) error {
 	if err := checkBindable(&wanted); err != nil {
 		return err
 	}
+	was := s.fromDurable(&existing.Config)
+	if err := s.prepareTimers(ctx, was, cfg, &wanted); err != nil {
+		return err
+	}
 	records := s.sideStream.Reactor(cfg.Name)
 	// A breaker that is switched off while open must not be open when it is switched on again.
-	if (s.fromDurable(&existing.Config).Breaker.After == 0) != (cfg.Breaker.After == 0) {
+	if (was.Breaker.After == 0) != (cfg.Breaker.After == 0) {
 		if err := records.DeleteBreaker(ctx); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ type Reactor struct {
 	store *Store
 	name  string
 	// These are passed from binding to binding; only the current one uses them.
-	uncounted, uncountedRedrives pull.Uncounted
+	uncounted, uncountedRedrives, uncountedTimers pull.Uncounted
 	// bindLock is held during Bind. It is a channel so that a context can end the wait.
 	bindLock chan struct{}
 	// firstBound is the durable as the first Bind found it.
@@ -28,7 +28,10 @@ type Reactor struct {
 }
 
 func newReactor(store *Store, name string) *Reactor {
-	return &Reactor{store: store, name: name, uncounted: pull.Uncounted{}, uncountedRedrives: pull.Uncounted{}, bindLock: make(chan struct{}, 1)}
+	return &Reactor{
+		store: store, name: name, bindLock: make(chan struct{}, 1),
+		uncounted: pull.Uncounted{}, uncountedRedrives: pull.Uncounted{}, uncountedTimers: pull.Uncounted{},
+	}
 }
 
 // ReactorInfo is a reactor's config and progress on the server.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	skipLimit = time.Minute
 )
 
-// SkipEvent dead-letters one unfinished event or redrive, by the event's stream sequence,
+// SkipEvent dead-letters one unfinished event, redrive or timer, by the sequence in its [Outcome],
 // and returns the dead letter's ID. It stores one whatever DeadLetters says. A bound
 // process does the work, and first waits up to a minute for an attempt that is running.
 func (s *Store) SkipEvent(ctx context.Context, reactor string, sequence uint64) (uint64, error) {
@@ -57,7 +58,7 @@ func (s *Store) skipEvent(ctx context.Context, reactor string, sequence uint64) 
 		case reply.Held:
 			lastHeld, hasRedelivered = time.Now(), false
 		case !hasRedelivered:
-			if hasRedelivered = true; s.fromDurable(&durable.Config).Order == OrderNone {
+			if hasRedelivered = true; s.fromDurable(&durable.Config).runOrder() == OrderNone {
 				err = redeliver()
 			}
 		}
@@ -85,6 +86,14 @@ func (s *Store) locateUnfinished(ctx context.Context, durable *jetstream.Consume
 				return err
 			}
 			return pull.Redeliver(s.js.Conn(), redrives, redrive)
+		}, nil
+	case sequence > timerstore.SequenceBase:
+		return func() error {
+			timers, err := s.timersOf(durable.Name).Durable(ctx)
+			if err != nil {
+				return fmt.Errorf("cannot read its timers: %s", err) //nolint:errorlint // The reactor itself is not missing.
+			}
+			return pull.Redeliver(s.js.Conn(), timers, sequence-timerstore.SequenceBase)
 		}, nil
 	case sequence > durable.Delivered.Stream:
 		return nil, fmt.Errorf("the reactor has only come to event %d, so this one is not stuck", durable.Delivered.Stream)

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/rita-host/rita-host/host/internal/dispatch"
 	"github.com/rita-host/rita-host/host/internal/pull"
+	"github.com/rita-host/rita-host/internal/jsutil"
 )
 
 // ReactorStatus is a reactor as an operator sees it, over all processes.
@@ -65,20 +65,11 @@ func (r *Reactor) oldestPending(ctx context.Context) (oldest time.Time, err erro
 	if err != nil {
 		return oldest, err
 	}
-	subjects := pull.Subjects(&durable.Config)
-	if len(subjects) == 0 {
-		subjects = []string{">"}
+	msg, err := jsutil.NextMsg(ctx, stream, pull.Subjects(&durable.Config), dispatch.Floor(durable)+1)
+	if msg == nil {
+		return oldest, err
 	}
-	for _, subject := range subjects {
-		switch msg, err := stream.GetMsg(ctx, dispatch.Floor(durable)+1, jetstream.WithGetMsgSubject(subject)); {
-		case errors.Is(err, jetstream.ErrMsgNotFound):
-		case err != nil:
-			return time.Time{}, err
-		case oldest.IsZero() || msg.Time.Before(oldest):
-			oldest = msg.Time
-		}
-	}
-	return oldest, nil
+	return msg.Time, nil
 }
 
 func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {
@@ -105,9 +96,15 @@ func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {
 	if status.Redrives, err = records.CountRedrives(ctx); err != nil {
 		return nil, err
 	}
-	status.addBindings(bindings, stillUnfinished(before, durable))
+	var dueTimers uint64
+	if status.Config.hasTimers() {
+		if dueTimers, err = r.store.timersOf(r.name).CountDue(ctx); err != nil {
+			return nil, err
+		}
+	}
+	status.addBindings(bindings, stillUnfinished(before, durable), dueTimers)
 	if len(bindings) == 0 {
-		err = r.store.explainUnbound(ctx, status, durable)
+		err = r.store.explainUnbound(ctx, status, durable, dueTimers)
 	}
 	return status, err
 }
@@ -120,7 +117,7 @@ func stillUnfinished(before, after *jetstream.ConsumerInfo) int {
 	return min(before.NumAckPending, after.NumAckPending)
 }
 
-func (s *ReactorStatus) addBindings(bindings []dispatch.Status, unfinished int) {
+func (s *ReactorStatus) addBindings(bindings []dispatch.Status, unfinished int, dueTimers uint64) {
 	slices.SortFunc(bindings, func(a, b dispatch.Status) int { return strings.Compare(a.Host, b.Host) })
 	held, active := 0, false
 	for _, b := range bindings {
@@ -132,7 +129,7 @@ func (s *ReactorStatus) addBindings(bindings []dispatch.Status, unfinished int) 
 		}
 	}
 	// An ordered reactor's retries wait in its active host, and the others' on the server.
-	if s.Config.Order == OrderNone || !active || s.Paused {
+	if s.Config.runOrder() == OrderNone || !active || s.Paused {
 		s.Retrying = max(unfinished-held, 0)
 	}
 	s.Retrying = min(s.Retrying, s.Unacknowledged)
@@ -149,21 +146,21 @@ func (s *ReactorStatus) addBindings(bindings []dispatch.Status, unfinished int) 
 		s.Problems = append(s.Problems, "every host stands by: the one with the lease does not answer, and another takes over within 15 seconds")
 	}
 	window := s.Config.MaxAckPending
-	if s.Config.Order == OrderNone && len(bindings) > 0 && window > 0 && s.Retrying >= window {
+	if s.Config.runOrder() == OrderNone && len(bindings) > 0 && window > 0 && s.Retrying >= window {
 		s.Problems = append(s.Problems, fmt.Sprintf("the window of %d is full of events that wait for a retry, so no other is delivered", window))
 	}
 	for _, b := range bindings {
 		for _, problem := range b.Problems {
 			s.Problems = append(s.Problems, b.Host+": "+problem)
 		}
-		if (s.Retrying > 0 || s.Redrives > 0 && b.RedriveFailed) && b.LastFailure != "" {
+		if (s.Retrying > 0 || s.Redrives > 0 && b.RedriveFailed || dueTimers > 0 && b.TimerFailed) && b.LastFailure != "" {
 			s.Problems = append(s.Problems, b.Host+": "+b.LastFailure)
 		}
 	}
 }
 
-func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durable *jetstream.ConsumerInfo) error {
-	if status.Pending+uint64(status.Unacknowledged)+status.Redrives > 0 && durable.NumWaiting == 0 {
+func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durable *jetstream.ConsumerInfo, dueTimers uint64) error {
+	if status.Pending+uint64(status.Unacknowledged)+status.Redrives+dueTimers > 0 && durable.NumWaiting == 0 {
 		status.Problems = append(status.Problems, "events wait and no host is bound; start one, or see its log for why the reactor does not run")
 	}
 	if err := checkBindable(&durable.Config); err != nil {

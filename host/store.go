@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -89,6 +90,10 @@ type Store struct {
 	// replicas is the stream's replica count, which dead letters and state follow.
 	replicas   int
 	sideStream *sidestore.Stream
+	// events reads the stream through its leader.
+	events jetstream.Stream
+	// timers has a *timerstore.Store for each reactor's name.
+	timers *sync.Map
 }
 
 // OpenStore opens a store, and creates its stream when that is missing. An
@@ -123,13 +128,14 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 	}
 	logger := cmp.Or(cfg.Logger, slog.Default())
 	sideStream := sidestore.NewStream(js, found.Name, found.Replicas, cfg.DeadLettersMaxBytes, logger.With("store", cfg.Name))
-	s := &Store{js, cfg.layout(), logger, found.Replicas, sideStream}
+	s := &Store{js, cfg.layout(), logger, found.Replicas, sideStream, stream, new(sync.Map)}
 	if cfg.Stream == "" {
 		if err := s.readTenancy(ctx, &found, cfg.Tenancy); err != nil {
 			return nil, fmt.Errorf("open store %q: %w", cfg.Name, jsutil.Opaque(err))
 		}
 		s.compareStream(ctx, stream, cfg)
 	}
+	jsutil.FromLeader(stream)
 	return s, nil
 }
 

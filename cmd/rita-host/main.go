@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // Schedules need time zones, which a container may lack.
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/cli"
 )

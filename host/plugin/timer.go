@@ -9,8 +9,6 @@ import (
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
-const metaTimerKey = "timer-key"
-
 func (c *call) setTimer(request []byte) ([]byte, *abi.ImportError) {
 	return nil, c.changeTimer(abi.ImportTimerSet, request)
 }
@@ -48,7 +46,7 @@ func (c *call) changeTimer(name abi.Import, request []byte) *abi.ImportError {
 func timerEvent(cause *abi.Event, req *abi.TimerRequest) *abi.Event {
 	meta := causeMeta(cause, req.Meta)
 	delete(meta, metaCauseDepth)
-	meta[metaTimerKey] = req.Key
+	meta[rita.MetaTimerKey] = req.Key
 	return &abi.Event{
 		ID: deriveID("timer", cause, req.Key), Tenant: cause.Tenant, Time: req.Time, Meta: meta, Timer: true,
 		Entity: cmp.Or(req.Entity, cause.Entity), Type: req.Type, Codec: cmp.Or(req.Codec, rita.DefaultCodec(req.Data)), Data: bytes.Clone(req.Data),

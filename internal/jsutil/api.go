@@ -81,8 +81,8 @@ func listNames(ctx context.Context, js jetstream.JetStream, subject string) (nam
 	}
 }
 
-// CountSubjects has the stream's leader count the subjects that match a filter.
-func CountSubjects(ctx context.Context, js jetstream.JetStream, stream, filter string) (uint64, error) {
+// countSubjects has the stream's leader count the subjects that match a filter.
+func countSubjects(ctx context.Context, js jetstream.JetStream, stream, filter string) (uint64, error) {
 	count := func(ctx context.Context) (uint64, error) {
 		// The page past the last has the total and no names.
 		r, err := apiRequest[string](ctx, js, "STREAM.INFO."+stream, query{Offset: math.MaxInt32, Subjects: filter})

@@ -17,7 +17,7 @@ func isPeek(consumer string) bool { return strings.HasPrefix(consumer, peekPrefi
 // with this config starts and how many messages it has pending.
 func Peek(ctx context.Context, stream jetstream.Stream, cfg jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
 	cfg.AckPolicy, cfg.MemoryStorage, cfg.InactiveThreshold = jetstream.AckNonePolicy, true, time.Minute
-	if stream.CachedInfo().Config.Retention == jetstream.InterestPolicy {
+	if stream.CachedInfo().Config.Retention != jetstream.LimitsPolicy {
 		cfg.AckPolicy = jetstream.AckExplicitPolicy
 	}
 	s, ok := stream.(retryingStream)

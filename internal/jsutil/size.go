@@ -28,7 +28,10 @@ func (s Size) create(ctx context.Context, js jetstream.JetStream, cfg jetstream.
 		if infoErr != nil {
 			return nil, fmt.Errorf("cannot read the account's limits: %w", infoErr)
 		}
-		cfg.MaxBytes, cfg.Discard = fit(s.Default, account, cfg.Replicas, 4), jetstream.DiscardNew
+		cfg.MaxBytes = fit(s.Default, account, cfg.Replicas, 4)
+		if !cfg.AllowMsgSchedules { // The server refuses the two together.
+			cfg.Discard = jetstream.DiscardNew
+		}
 		stream, err = js.CreateStream(ctx, cfg)
 	}
 	return stream, s.explain(cfg, err)
@@ -86,7 +89,7 @@ func (s Size) explain(cfg jetstream.StreamConfig, err error) error {
 	case isSizeRefused(err):
 		return fmt.Errorf("there is no room for the stream %s: %w; raise the account's or the server's storage limit", cfg.Name, err)
 	case Code(err) == codeTooManyStreams:
-		return fmt.Errorf("cannot create the stream %s: %w; raise the account's max_streams, as each store needs two, each reactor with state one, and deploys two", cfg.Name, err)
+		return fmt.Errorf("cannot create the stream %s: %w; raise the account's max_streams, as each store needs two, a reactor one each for state and timers, and deploys two", cfg.Name, err)
 	case Code(err) == codeNoTier:
 		return fmt.Errorf("cannot create the stream %s: %w; set replicas in [[store]] to a number that the account allows", cfg.Name, err)
 	}

@@ -26,9 +26,7 @@ func OpenStream(ctx context.Context, js jetstream.JetStream, cfg jetstream.Strea
 	found := &stream.CachedInfo().Config
 	switch format := found.Metadata[FormatKey]; format {
 	case want:
-		// Another tool may have switched direct reads on, which any replica answers.
-		found.AllowDirect = false
-		return stream, nil
+		return FromLeader(stream), nil // Another tool may have switched direct reads on.
 	case "":
 		return nil, fmt.Errorf("the stream %s has no metadata %s, so another tool made or edited it; delete it if it is not rita-host's, or else set that key to %s", cfg.Name, FormatKey, want)
 	default:

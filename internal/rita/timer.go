@@ -7,6 +7,9 @@ import (
 	"github.com/rita-host/rita-host/abi"
 )
 
+// MetaTimerKey is the metadata key in which a timer's event has its key.
+const MetaTimerKey = "timer-key"
+
 const (
 	maxTimerKey = 1 << 10
 	// maxTimerEvent bounds the frame of a timer's event.

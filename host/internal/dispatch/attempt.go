@@ -7,11 +7,12 @@ import (
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/settle"
 	"github.com/rita-host/rita-host/host/internal/sidestore"
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // route is one of the ways by which events reach the handler: unordered or ordered, and
-// either of them for redrives. A job gets one call of end or putBack for each time that it
+// either of them for redrives and timers. A job gets one call of end or putBack for each time that it
 // is submitted.
 type route interface {
 	// add takes a new job, and does not block.
@@ -29,22 +30,35 @@ type job struct {
 	delivery *pull.Delivery
 	route    route
 	// sequence and size are the event's, which for a redrive is inside the delivery.
-	sequence  uint64
-	size      int
-	isRedrive bool
+	sequence           uint64
+	size               int
+	isRedrive, isTimer bool
 	// isProbe lets it pass an open breaker, and hasWaited lets its last attempt pass a closed one.
 	isProbe, hasWaited bool
 	// arrived is set only if there are batches.
 	arrived time.Time
 
-	// session is nil unless the reactor is ordered. Jobs of one key then run in sequence.
-	session *orderedSession
-	key     string
+	// session is nil unless the reactor is ordered. Jobs of one key then run by position,
+	// which is the event's sequence, or for a timer that of the last event before it.
+	session  *orderedSession
+	key      string
+	position uint64
 }
 
 func newJob(d *pull.Delivery, via route) job {
-	return job{delivery: d, route: via, sequence: d.Sequence, size: d.Size}
+	return job{delivery: d, route: via, sequence: d.Sequence, position: d.Sequence, size: d.Size}
 }
+
+// id tells a job from the others of its session.
+func (j *job) id() uint64 {
+	if j.isTimer {
+		return j.sequence
+	}
+	return j.delivery.Sequence
+}
+
+// isLive reports whether the job is from the reactor's own durable.
+func (j *job) isLive() bool { return !j.isRedrive && !j.isTimer }
 
 func (j *job) markKey() sidestore.MarkKey {
 	return sidestore.MarkKey{Sequence: j.delivery.Sequence, Stored: j.delivery.Stored}
@@ -56,11 +70,12 @@ type nextStep int
 const (
 	stepInvoke   nextStep = iota
 	stepSettle            // The outcome is set, and the handler must not run.
-	stepDrop              // The message is no event.
+	stepDrop              // The message is no event, or a timer that no longer counts.
 	stepRequeue           // Dispatch is stopping, and the attempt does not count.
 	stepDefer             // This host cannot run the event now, for the reason in the outcome.
 	stepPostpone          // The redrive cannot be read now.
 	stepHold              // The breaker does not let it run yet.
+	stepPutBack           // It must be prepared again.
 )
 
 // attempt is one try at an event.
@@ -77,11 +92,12 @@ type attempt struct {
 	// redrive is the record of a redriven event.
 	redrive *sidestore.DeadLetter
 
-	// The processor sets these. entity and eventType are copies, as the handler may
-	// change its event.
-	step              nextStep
-	entity, eventType string
-	admitted          bool
+	// The processor sets these. entity, eventType and a timer's eventID are copies, as the
+	// handler may change its event.
+	step                       nextStep
+	entity, eventType, eventID string
+	due                        *timerstore.Due
+	admitted                   bool
 	isolation
 	outcome      settle.Outcome
 	stack        []byte

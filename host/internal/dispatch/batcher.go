@@ -39,7 +39,7 @@ func newBatcher(p *processor, lock sync.Locker) *batcher {
 
 // stamp starts a new job's wait.
 func (b *batcher) stamp(j *job) {
-	if b.Max > 0 {
+	if b.Max > 0 && !j.isTimer { // A timer has waited already.
 		j.arrived = time.Now()
 	}
 }
@@ -51,9 +51,9 @@ func (b *batcher) has(key string) bool {
 }
 
 // mayJoin reports whether a job can join the batch that is being collected. If that has no
-// room for the job, it leaves.
+// room for the job, it leaves. It also leaves before a timer, which its events may cancel.
 func (b *batcher) mayJoin(j job) bool {
-	if b.bytes+j.size > b.MaxBytes {
+	if j.isTimer || b.bytes+j.size > b.MaxBytes {
 		b.flush()
 		return false
 	}

@@ -2,7 +2,7 @@
 // each according to its result.
 //
 // Events take one of two routes to the handler: unordered.go, or ordered.go with
-// session.go. redrive.go adds a second route of the same kind. All use the processor in
+// session.go. redrive.go and timers.go each add a source. All use the processor in
 // process.go. docs/design.md has diagrams of an event's path and of the contexts.
 package dispatch
 
@@ -20,6 +20,7 @@ import (
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/settle"
 	"github.com/rita-host/rita-host/host/internal/sidestore"
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 	"github.com/rita-host/rita-host/internal/jsutil"
 	"github.com/rita-host/rita-host/internal/rita"
 )
@@ -70,8 +71,13 @@ type Config struct {
 	Order string
 
 	Store sidestore.ReactorStore
-	// UncountedRedrives is Source.Uncounted for the redrives' durable.
-	UncountedRedrives pull.Uncounted
+	// Events reads the event stream through its leader.
+	Events jetstream.Stream
+	// Timers is nil for a reactor with no timers and no schedule. TicksOf returns a durable's schedule.
+	Timers  *timerstore.Store
+	TicksOf func(*jetstream.ConsumerConfig) timerstore.Ticks
+	// These are Source.Uncounted for the durables of redrives and timers.
+	UncountedRedrives, UncountedTimers pull.Uncounted
 	// DeadLetterRetention is 0 for no limit.
 	DeadLetterRetention time.Duration
 	// InTenant reports whether an event belongs to the durable's tenant.
@@ -88,8 +94,8 @@ type Binding struct {
 	replays   *replays
 	// redriveSession is set while an ordered reactor runs redrives.
 	redriveSession atomic.Pointer[orderedSession]
-	// A message on the reactor's live subject wakes the redrive loop and the ordered loop.
-	wakeRedrives, wakeOrdered chan struct{}
+	// A message on the reactor's live subject wakes these loops.
+	wakeRedrives, wakeTimers, wakeOrdered chan struct{}
 
 	// handlerCtx is the handlers' context, and ends with Interrupt. pullCtx is its
 	// child, and also ends with Drain.
@@ -102,7 +108,7 @@ type Binding struct {
 func Start(ctx context.Context, cfg Config) (*Binding, error) {
 	b := &Binding{
 		cfg: cfg, logger: cfg.Source.Logger, health: newHealth(cfg.Source.Logger), done: make(chan struct{}),
-		wakeRedrives: make(chan struct{}, 1), wakeOrdered: make(chan struct{}, 1),
+		wakeRedrives: make(chan struct{}, 1), wakeTimers: make(chan struct{}, 1), wakeOrdered: make(chan struct{}, 1),
 	}
 	b.retention, b.replays = newRetentionWatcher(b), newReplays(cfg.Source.Durable)
 	b.cfg.Source.Bytes, b.cfg.Source.Backlog = sharedOn(b.conn()).bytes, &b.retention.backlog

@@ -46,7 +46,7 @@ func (l *streamLimits) lifetime(header map[string][]string) time.Duration {
 func (w *retentionWatcher) expiresWithin(a *attempt, delay time.Duration) bool {
 	<-w.firstRead
 	limits := w.limits.Load()
-	if limits == nil || a.redrive != nil {
+	if limits == nil || !a.isLive() {
 		return false
 	}
 	lifetime := limits.lifetime(a.message.Header)

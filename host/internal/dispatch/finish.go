@@ -29,6 +29,8 @@ func (p *processor) finish(a *attempt, hold bool) {
 		a.route.end(a, settle.Decision{Action: settle.Retry, Delay: redriveIdlePoll})
 	case stepHold:
 		p.breaker.hold(a)
+	case stepPutBack:
+		a.route.putBack(a.job)
 	}
 }
 

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,6 +24,8 @@ var (
 	taskLease       = task{what: "get the lease"}
 	taskReadDurable = task{what: "read the durable"}
 	taskRedrives    = task{what: "look for redrives"}
+	taskTimers      = task{what: "look after the timers"}
+	taskTimerOrder  = task{what: "find a timer's place among the events"}
 )
 
 // health is the state that [Binding.Health] and [Status] report.
@@ -30,26 +33,26 @@ type health struct {
 	logger   *slog.Logger
 	blockage atomic.Pointer[blockage]
 
-	mu               sync.Mutex
-	source           *pull.Source
-	session          *orderedSession
-	standby          bool
-	fatalErr         error
-	taskErrs         map[task]error
-	settingsWarnings []error
-	lossWarning      error
-	lastFailure      failure
+	mu                  sync.Mutex
+	source, timerSource *pull.Source
+	session             *orderedSession
+	standby             bool
+	fatalErr            error
+	taskErrs            map[task]error
+	settingsWarnings    []error
+	lossWarning         error
+	lastFailure         failure
 	// highestFailed is the highest stream sequence that has needed a retry.
 	highestFailed uint64
 }
 
 // failure is an attempt that ended in a retry.
 type failure struct {
-	sequence       uint64
-	attempt        int
-	entity, reason string
-	at             time.Time
-	redriven       bool
+	sequence        uint64
+	attempt         int
+	entity, reason  string
+	at              time.Time
+	redriven, timer bool
 }
 
 // blockage is an event for another host, behind which this host's events wait.
@@ -80,6 +83,12 @@ func (h *health) setSource(source *pull.Source, session *orderedSession) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.source, h.session = source, session
+}
+
+func (h *health) setTimerSource(source *pull.Source) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.timerSource = source
 }
 
 func (h *health) setStandby(standby bool) (was bool) {
@@ -139,8 +148,8 @@ func (h *health) setTaskErr(t task, err error) {
 func (h *health) recordFailure(a *attempt) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.lastFailure = failure{a.sequence, a.number, a.entity, a.outcome.Reason, time.Now(), a.redrive != nil}
-	if a.redrive == nil {
+	h.lastFailure = failure{a.sequence, a.number, a.entity, a.outcome.Reason, time.Now(), a.redrive != nil, a.isTimer}
+	if a.isLive() {
 		h.highestFailed = max(h.highestFailed, a.sequence)
 	}
 }
@@ -166,7 +175,7 @@ func (h *health) hasFailedAfter(sequence uint64) bool {
 func (b *Binding) Health() (standby bool, warnings []error, err error) {
 	h := b.health
 	h.mu.Lock()
-	source, standby, err := h.source, h.standby, h.fatalErr
+	source, timerSource, standby, err := h.source, h.timerSource, h.standby, h.fatalErr
 	if warnings = slices.Clone(h.settingsWarnings); h.lossWarning != nil {
 		warnings = append(warnings, h.lossWarning)
 	}
@@ -179,6 +188,15 @@ func (b *Binding) Health() (standby bool, warnings []error, err error) {
 	h.mu.Unlock()
 	if source != nil {
 		err = cmp.Or(err, source.Err())
+	}
+	if timerSource != nil && taskErr == nil {
+		// A deleted durable of timers is created again, and must not be taken for the reactor's.
+		if sourceErr := timerSource.Err(); sourceErr != nil && !errors.Is(sourceErr, pull.ErrDeleted) {
+			taskErr = fmt.Errorf("cannot pull timers: %w", sourceErr)
+		}
+	}
+	if b.cfg.Timers != nil && b.cfg.Timers.Loss() != nil {
+		warnings = append(warnings, b.cfg.Timers.Loss())
 	}
 	return standby, append(warnings, b.cfg.Store.Losses()...), cmp.Or(err, pull.ConnectionErr(b.conn()), b.cfg.Store.StateErr(), taskErr, h.blockage.Load().err())
 }

@@ -50,7 +50,7 @@ type isolation struct {
 }
 
 func (i *isolator) wasUnfinished(j *job) bool {
-	return j.delivery.Deliveries > 1 && (j.isRedrive || j.sequence <= i.cfg.LastInherited)
+	return j.delivery.Deliveries > 1 && (!j.isLive() || j.sequence <= i.cfg.LastInherited)
 }
 
 // isInherited reports whether an event may have killed the previous process.

@@ -112,6 +112,11 @@ func (b *Binding) runSession(activeCtx context.Context, held *lease.Held, durabl
 	b.health.setSource(source, session)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { b.watchDurable(session, durable, poll, b.wakeOrdered) })
+	if b.cfg.Timers != nil {
+		timersCtx, stopTimers := context.WithCancel(session.ctx)
+		defer context.AfterFunc(activeCtx, stopTimers)()
+		watcher.Go(func() { b.runTimers(timersCtx, session) })
+	}
 
 	// In a drain the session keeps working until the last pull has expired, so that a
 	// swap causes no pause.

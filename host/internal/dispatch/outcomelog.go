@@ -96,6 +96,9 @@ func attrsOf(a *attempt, decision settle.Decision) []slog.Attr {
 	if a.redrive != nil {
 		attrs = append(attrs, slog.Bool("redriven", true))
 	}
+	if a.isTimer {
+		attrs = append(attrs, slog.Bool("timer", true))
+	}
 	if a.outcome.Reason != "" {
 		attrs = append(attrs, slog.String("reason", truncate(a.outcome.Reason)))
 	}

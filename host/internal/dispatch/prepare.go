@@ -32,7 +32,12 @@ func (p *processor) prepare(a *attempt, ev *abi.Event) nextStep {
 		return stepSettle
 	}
 	a.entity, a.eventType = ev.Entity, ev.Type
-	if a.redrive != nil && !p.cfg.InTenant(a.message.Subject) {
+	if a.isTimer {
+		if step := p.checkTimer(a, ev); step != stepInvoke {
+			return step
+		}
+	}
+	if !a.isLive() && !p.cfg.InTenant(a.message.Subject) {
 		a.outcome = settle.Outcome{Status: abi.Term, Undecodable: true, Reason: "the event is of another tenant than the reactor that now has this name"}
 		return stepSettle
 	}
@@ -41,7 +46,7 @@ func (p *processor) prepare(a *attempt, ev *abi.Event) nextStep {
 		a.outcome = settle.Outcome{Status: abi.Term, Skipped: true, Reason: "an operator skipped it" + p.health.lastReasonOf(a.sequence)}
 		return stepSettle
 	}
-	if !rita.Selects(p.cfg.Subjects, a.message.Subject) {
+	if !ev.Timer && !rita.Selects(p.cfg.Subjects, a.message.Subject) {
 		return p.leaveForAnotherHost(a)
 	}
 	// The message must stay unchanged for a dead letter or a retry.

@@ -73,6 +73,9 @@ func (p *processor) process(jobs []job) {
 	}
 	if step == stepInvoke {
 		defer p.keys.unlock(c, p.keys.lock(c))
+		step = p.recheckTimers(c)
+	}
+	if step == stepInvoke {
 		step = p.isolator.admit(c.running)
 	}
 	for _, a := range c.running {

@@ -135,10 +135,10 @@ func (r *redriveRoute) assemble(ctx context.Context, d *pull.Delivery) (*sidesto
 // delivery that counts against the memory budget.
 func (r *redriveRoute) read(d *pull.Delivery) {
 	j := newJob(d, r)
-	j.isRedrive, j.sequence = true, 0
+	j.isRedrive, j.sequence, j.position = true, 0, 0
 	switch letter, err := r.assemble(r.ctx, d); {
 	case err == nil:
-		j.sequence, j.size = letter.Sequence, max(j.size, len(letter.Message.Data))
+		j.sequence, j.position, j.size = letter.Sequence, letter.Sequence, max(j.size, len(letter.Message.Data))
 		if r.cfg.OrderKey != nil {
 			j.key = r.cfg.OrderKey(letter.Message)
 		}

@@ -31,7 +31,7 @@ const (
 type orderedSession struct {
 	processor *processor
 	lease     *lease.Held
-	// retryKeys is added to a delivery's sequence to give its key in the lease's retry state.
+	// retryKeys is added to a job's id to give its key in the lease's retry state.
 	retryKeys uint64
 	// ctx ends when no more events may start. Running handlers have the lease's context.
 	ctx  context.Context
@@ -43,6 +43,8 @@ type orderedSession struct {
 	scheduler *order.Scheduler[job]
 	batcher   *batcher
 	closed    bool
+	// arrived is the highest sequence that has been delivered, to this session or before it.
+	arrived uint64
 	// deferred is true if the session stopped at an event that this host cannot run.
 	deferred bool
 	// timer fires at timerAt, when the next retry is due.
@@ -53,7 +55,7 @@ type orderedSession struct {
 func newOrderedSession(p *processor, held *lease.Held, durable *jetstream.ConsumerInfo, retryKeys uint64) *orderedSession {
 	held.ClearRetries(retryKeys, retryKeys+durable.AckFloor.Stream)
 	s := &orderedSession{processor: p, lease: held, retryKeys: retryKeys, scheduler: order.New[job](durable.NumAckPending, durable.Delivered.Stream)}
-	s.batcher = newBatcher(p, &s.mu)
+	s.batcher, s.arrived = newBatcher(p, &s.mu), durable.Delivered.Stream
 	s.awaitsOlder.Store(durable.NumAckPending > 0)
 	s.ctx, s.stop = context.WithCancel(held.Context())
 	s.timer = time.AfterFunc(time.Hour, func() {
@@ -85,20 +87,22 @@ func (s *orderedSession) add(j job) {
 	defer s.mu.Unlock()
 	d := j.delivery
 	if d.Deliveries == 1 {
-		s.lease.ClearRetry(s.retryKeys + d.Sequence) // Any retry state is from before a replay.
+		s.lease.ClearRetry(s.retryKeys + j.id()) // Any retry state is from before a replay.
 	}
 	// The delivery that did not arrive may be an older event of the same key.
-	if d.AfterGap {
+	if d.AfterGap && !j.isTimer {
 		s.stop()
 	}
 	if s.ctx.Err() != nil {
 		d.Requeue()
 		return
 	}
-	j.session = s
+	if j.session = s; !j.isTimer {
+		s.arrived = max(s.arrived, d.Sequence)
+	}
 	s.batcher.stamp(&j)
-	queued := order.Job[job]{Sequence: d.Sequence, Position: j.sequence, Key: j.key, Value: j}
-	if retry := s.lease.RetryState(s.retryKeys + d.Sequence); retry.Attempts > 0 {
+	queued := order.Job[job]{Sequence: j.id(), Position: j.position, Key: j.key, Value: j}
+	if retry := s.lease.RetryState(s.retryKeys + j.id()); retry.Attempts > 0 {
 		queued.NotBefore = time.UnixMilli(retry.RetryAt)
 	} else if j.isRedrive {
 		queued.NotBefore = time.Now().Add(redriveDelay)
@@ -147,7 +151,7 @@ func (s *orderedSession) begin(a *attempt) nextStep {
 		s.stop()
 		return stepRequeue
 	}
-	a.number = s.lease.RetryState(s.retryKeys+a.delivery.Sequence).Attempts + 1
+	a.number = s.lease.RetryState(s.retryKeys+a.id()).Attempts + 1
 	a.redelivered = a.redelivered || a.number > 1
 	return stepInvoke
 }
@@ -161,7 +165,7 @@ func (s *orderedSession) putBackLater(j job) { s.release(j, true) }
 func (s *orderedSession) release(j job, after bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, released := range s.scheduler.Release(j.key, j.delivery.Sequence, after) {
+	for _, released := range s.scheduler.Release(j.key, j.id(), after) {
 		if s.closed {
 			released.Value.delivery.Requeue()
 		}
@@ -170,12 +174,14 @@ func (s *orderedSession) release(j job, after bool) {
 }
 
 // hurry ends an event's backoff. It returns the first event of its key, or 0 if it is not here.
-func (s *orderedSession) hurry(sequence uint64) (first uint64) {
+func (s *orderedSession) hurry(sequence uint64) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first = s.scheduler.Hurry(sequence)
-	s.submitDue()
-	return first
+	j, found := s.scheduler.Hurry(func(j job) bool { return j.sequence == sequence })
+	if s.submitDue(); !found {
+		return 0
+	}
+	return j.sequence
 }
 
 // end sends no Nak for a retry. The event stays first in its queue instead.
@@ -186,10 +192,10 @@ func (s *orderedSession) end(a *attempt, decision settle.Decision) {
 		decision.Action, retryAt = settle.Retry, time.Now().Add(redriveIdlePoll)
 	case decision.Action == settle.Retry:
 		retryAt = time.Now().Add(max(decision.Delay, minRetryDelay))
-		s.lease.SetRetry(s.retryKeys+a.delivery.Sequence, a.number, retryAt)
+		s.lease.SetRetry(s.retryKeys+a.id(), a.number, retryAt)
 	case decision.Action.Final():
 		if a.number > 1 {
-			s.lease.ClearRetry(s.retryKeys + a.delivery.Sequence)
+			s.lease.ClearRetry(s.retryKeys + a.id())
 		}
 		a.acknowledge(decision)
 	}
@@ -234,6 +240,13 @@ func (s *orderedSession) counts() (missing, queued int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.scheduler.Missing(), s.scheduler.Len()
+}
+
+// arrivedThrough returns the highest sequence delivered, and whether older events have yet to be redelivered.
+func (s *orderedSession) arrivedThrough() (sequence uint64, missing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.arrived, s.scheduler.Missing() > 0
 }
 
 // describe adds to a status what the session is waiting for.

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 )
 
 // skipLasts is how long a binding remembers a request, which its sender keeps repeating.
@@ -46,9 +48,13 @@ func (b *Binding) skip(request SkipRequest) *SkipReply {
 	}
 	b.health.mu.Lock()
 	source, live := b.health.source, b.health.session
+	sequence := request.Sequence
+	if sequence > timerstore.SequenceBase {
+		source, sequence = b.health.timerSource, sequence-timerstore.SequenceBase
+	}
 	b.health.mu.Unlock()
 	if source != nil {
-		reply.Held = source.Holds(request.Sequence)
+		reply.Held = source.Holds(sequence)
 		source.Wake()
 	}
 	b.processor.breaker.hurry(request.Sequence)

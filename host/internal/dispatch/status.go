@@ -29,8 +29,9 @@ type Status struct {
 	Problems []string `json:"problems,omitempty"`
 	// LastFailure describes the latest attempt that ended in a retry.
 	LastFailure string `json:"last_failure,omitempty"`
-	// RedriveFailed is true if that was an attempt at a redrive.
+	// These say whether that was an attempt at a redrive or a timer.
 	RedriveFailed bool `json:"redrive_failed,omitempty"`
+	TimerFailed   bool `json:"timer_failed,omitempty"`
 	// Breaker is nil unless it is open.
 	Breaker *OpenBreaker `json:"breaker,omitempty"`
 	// Skip is the reply to a [SkipRequest].
@@ -58,6 +59,7 @@ func (b *Binding) onLiveMessage(msg *nats.Msg) {
 		b.retention.backlog.Forget()
 	default:
 		notify(b.wakeRedrives)
+		notify(b.wakeTimers)
 		notify(b.wakeOrdered)
 		b.processor.breaker.notify()
 	}
@@ -81,7 +83,7 @@ func (b *Binding) status() Status {
 	if session != nil {
 		session.describe(&status, b.cfg.Source.Durable.Config.MaxAckPending)
 	}
-	if status.RedriveFailed = last.redriven; last.attempt > 0 {
+	if status.RedriveFailed, status.TimerFailed = last.redriven, last.timer; last.attempt > 0 {
 		status.LastFailure = fmt.Sprintf("event %d of %.200q failed attempt %d, %v ago: %.1000s",
 			last.sequence, last.entity, last.attempt, time.Since(last.at).Round(time.Second), last.reason)
 	}

@@ -44,6 +44,9 @@ func (b *Binding) startUnordered(tasks *sync.WaitGroup) error {
 	b.health.setSource(source, nil)
 	tasks.Go(func() { <-source.Done() })
 	tasks.Go(func() { b.runRedrives(b.pullCtx, nil) })
+	if b.cfg.Timers != nil {
+		tasks.Go(func() { b.runTimers(b.pullCtx, nil) })
+	}
 	return nil
 }
 

@@ -11,7 +11,8 @@ import (
 
 // Job is a queued event.
 type Job[T any] struct {
-	// Sequence is that of its delivery, and Position that of its event. They differ for a redrive.
+	// Sequence is that of its delivery, and Position that of its event. They differ for a
+	// redrive and a timer.
 	Sequence, Position uint64
 	Key                string
 	// NotBefore is the end of its backoff.
@@ -153,20 +154,20 @@ func (s *Scheduler[T]) Release(key string, sequence uint64, after bool) []Job[T]
 	return released
 }
 
-// Hurry ends the backoff of the job at a position. It returns the position of the first job
-// of its key, or 0 if there is no such job.
-func (s *Scheduler[T]) Hurry(position uint64) (first uint64) {
+// Hurry ends the backoff of the job that matches. It returns the first job of its key, or
+// false if none matches.
+func (s *Scheduler[T]) Hurry(matches func(T) bool) (first T, found bool) {
 	for _, q := range s.queues {
-		if !slices.ContainsFunc(q.jobs, func(job Job[T]) bool { return job.Position == position }) {
+		if !slices.ContainsFunc(q.jobs, func(job Job[T]) bool { return matches(job.Value) }) {
 			continue
 		}
-		if q.running == 0 && q.jobs[0].Position == position {
+		if q.running == 0 && matches(q.jobs[0].Value) {
 			q.jobs[0].NotBefore = time.Time{}
 			heap.Fix(&s.idle, q.index)
 		}
-		return q.jobs[0].Position
+		return q.jobs[0].Value, true
 	}
-	return 0
+	return first, false
 }
 
 // Retry keeps the only running job of a key first in its queue, to run again at the given time.

@@ -12,8 +12,7 @@ import (
 	"github.com/rita-host/rita-host/internal/jsutil"
 )
 
-// nameState is the record of the ID of the reactor's state bucket. It reveals a bucket
-// that was deleted while no host ran.
+// nameState is the record of the ID of the reactor's state bucket.
 const nameState = "state"
 
 // watched is a stream whose deletion is reported.
@@ -65,22 +64,31 @@ func (s ReactorStore) StateBucket(stream string, logger *slog.Logger) *StateBuck
 
 // Ensure opens or creates the bucket, and reports it if it is not the one last opened.
 func (b *StateBucket) Ensure(ctx context.Context, cfg jetstream.StreamConfig, size jsutil.Size) (jetstream.Stream, error) {
-	// State must also open while the side stream is unavailable. The next call tries again.
+	return b.store.EnsureRecorded(ctx, nameState, b.Tracker, cfg, size)
+}
+
+// EnsureRecorded is [jsutil.Tracker.Ensure] for a stream of the reactor whose ID is in the named
+// record. So the tracker also notices a deletion that happened while no host ran.
+func (s ReactorStore) EnsureRecorded(ctx context.Context, name string, tracker *jsutil.Tracker, cfg jetstream.StreamConfig, size jsutil.Size) (jetstream.Stream, error) {
+	// The stream must also open while the side stream is unavailable. The next call tries again.
 	const recordTimeout = 2 * time.Second
 	recordCtx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
-	last, readErr := b.store.get(recordCtx, nameState)
+	last, readErr := s.get(recordCtx, name)
 	if readErr == nil {
-		b.Expect(string(last.Data))
+		tracker.Expect(string(last.Data))
 	}
-	stream, err := b.Tracker.Ensure(ctx, cfg, size)
+	stream, err := tracker.Ensure(ctx, cfg, size)
 	if err == nil && ignoreNotFound(readErr) == nil && (last == nil || string(last.Data) != jsutil.StreamID(stream)) {
 		recordCtx, cancel := context.WithTimeout(ctx, recordTimeout)
 		defer cancel()
-		_, _ = b.store.put(recordCtx, nameState, []byte(jsutil.StreamID(stream)))
+		_, _ = s.put(recordCtx, name, []byte(jsutil.StreamID(stream)))
 	}
 	return stream, err
 }
+
+// Forget deletes the record of [ReactorStore.EnsureRecorded], so that the stream's deletion is no loss.
+func (s ReactorStore) Forget(ctx context.Context, name string) error { return s.purge(ctx, name) }
 
 // Use runs a request to the bucket. If the bucket is deleted, it returns an error that
 // says so, and [ReactorStore.StateErr] then returns the same.

@@ -35,6 +35,9 @@ func (s *Stream) Reactor(name string) ReactorStore {
 	return ReactorStore{s, id, strings.TrimSuffix(s.cfg.Subjects[0], ">") + id + ".", new(atomic.Uint64), s.states[id]}
 }
 
+// ID returns a subject token that is unique to the reactor.
+func (s ReactorStore) ID() string { return s.id }
+
 // Upgrade gives the side stream as many replicas as the event stream has, and its chosen size.
 func (s ReactorStore) Upgrade(ctx context.Context) error {
 	js, cfg := s.stream.js, &s.stream.cfg

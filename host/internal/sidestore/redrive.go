@@ -140,7 +140,7 @@ func (s ReactorStore) Cleanup(ctx context.Context, retention time.Duration) (fou
 		}
 	}
 	// The state of a deleted reactor may be deleted too, and that is no loss.
-	return found, errors.Join(s.purge(ctx, nameState), s.DeleteBreaker(ctx))
+	return found, errors.Join(s.Forget(ctx, nameState), s.DeleteBreaker(ctx))
 }
 
 func (s ReactorStore) cancelRedrive(ctx context.Context, msg *jetstream.RawStreamMsg, retention time.Duration) error {

@@ -32,6 +32,9 @@ var keySeed = maphash.MakeSeed()
 
 func (p *redrivePlan) add(l *host.DeadLetter) {
 	ref := refTo(l)
+	if l.Event.Timer { // Timers follow the events, oldest dead letter first.
+		ref.sequence = 1<<63 + l.ID
+	}
 	switch {
 	case l.Cause == host.CauseDamaged: // It can never be redriven, so nothing waits for it.
 		ref.key = maphash.Comparable(keySeed, l.ID)

@@ -80,7 +80,7 @@ func (o *operator) infoCommand() *cobra.Command {
 		Short:   "Show a reactor's settings, progress, bindings, and why it is stuck",
 		Example: "  rita-host reactor info shipping-notifier",
 	}, func(ctx context.Context, t *target) error {
-		r, err := t.report(ctx)
+		r, err := t.fullReport(ctx)
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ func (o *operator) deleteCommand() *cobra.Command {
 	return o.withYes(&cobra.Command{
 		Use:   "delete NAME",
 		Short: "Delete a reactor and its progress",
-		Long: `Delete removes a reactor's consumer. Its dead letters, state and deployed versions
-stay, and so do the store's events. It refuses a reactor that the file declares.
+		Long: `Delete removes a reactor's consumer and timers. Its dead letters, state and deployed
+versions stay, and so do the store's events. It refuses a reactor that the file declares.
 If it fails partway, run it again.`,
 		Example: "  rita-host reactor delete old-mailer --yes",
 		Args:    oneReactor,
@@ -42,13 +42,16 @@ func (o *operator) delete(ctx context.Context, args []string) error {
 	if t.isDeclared() {
 		return fmt.Errorf("%s declares the reactor %q, so the next start would create it again; remove its [[reactor]] first", o.configPath, t.name)
 	}
-	r, err := t.report(ctx)
+	r, err := t.fullReport(ctx)
 	if err != nil {
 		return err
 	}
 	result := deleteReport{r.Name, r.Store, r.Backlog + uint64(r.status.Unacknowledged), r.DeadLetters + r.Redrives}
 	unfinished := text.Count(result.Unfinished, "event")
 	effect := fmt.Sprintf("delete %q and its progress, with %s unfinished", r.Name, unfinished)
+	if timers := r.Timers; timers != nil && timers.Waiting+timers.Due > 0 {
+		effect += ", drop " + text.Count(timers.Waiting+timers.Due, "timer")
+	}
 	if r.Redrives > 0 {
 		effect += fmt.Sprintf(", turn %s back into dead letters", text.Count(r.Redrives, "waiting redrive"))
 	}

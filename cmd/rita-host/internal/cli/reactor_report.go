@@ -31,11 +31,13 @@ type ReactorReport struct {
 	Retrying    int             `json:"retrying"`
 	DeadLetters uint64          `json:"dead_letters"`
 	Redrives    uint64          `json:"redrives"`
+	Timers      *TimersReport   `json:"timers,omitempty"`
 	Module      ModuleReport    `json:"module"`
 	Bindings    []BindingReport `json:"bindings"`
 	Problems    []string        `json:"problems"`
 	Config      json.RawMessage `json:"config"`
 
+	handle *host.Reactor
 	status *host.ReactorStatus
 }
 
@@ -43,6 +45,14 @@ type ReactorReport struct {
 type BreakerReport struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
+}
+
+// TimersReport is a reactor's timers and schedule. Only reactor info has it.
+type TimersReport struct {
+	Waiting  uint64    `json:"waiting"`
+	Due      uint64    `json:"due"`
+	Next     time.Time `json:"next,omitzero"`
+	NextTick time.Time `json:"next_tick,omitzero"`
 }
 
 // BindingReport is one process that runs a reactor.
@@ -98,7 +108,7 @@ func (t *target) report(ctx context.Context) (*ReactorReport, error) {
 		Name: t.name, Store: t.store.Name, Tenant: s.Tenant, Declared: t.isDeclared(), Owner: s.Config.Metadata[config.OwnerKey],
 		Created: s.Created.UTC(), Paused: s.Paused, Bound: len(s.Bindings) > 0,
 		Backlog: s.Pending, InFlight: s.InFlight, Retrying: s.Retrying, DeadLetters: s.DeadLetters, Redrives: s.Redrives,
-		Bindings: []BindingReport{}, Problems: append([]string{}, s.Problems...), Config: config.SettingsJSON(s.Config), status: s,
+		Bindings: []BindingReport{}, Problems: append([]string{}, s.Problems...), Config: config.SettingsJSON(s.Config), handle: reactor, status: s,
 	}
 	if s.Breaker != nil {
 		r.Breaker = &BreakerReport{s.Breaker.Since.UTC(), s.Breaker.Reason}
@@ -118,6 +128,17 @@ func (t *target) report(ctx context.Context) (*ReactorReport, error) {
 		r.Module.Source = sourceNone
 	}
 	return r, nil
+}
+
+// fullReport adds the timers, which take long to count if there are very many.
+func (t *target) fullReport(ctx context.Context) (*ReactorReport, error) {
+	r, err := t.report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	timers, err := r.handle.Timers(ctx)
+	r.Timers = (*TimersReport)(timers)
+	return r, err
 }
 
 // addDeployment adds the active module, the version that each binding runs, and a
@@ -228,6 +249,16 @@ var reactorDetails = listFormat[*ReactorReport]{item: func(r *ReactorReport) str
 	d.add("retrying", fmt.Sprint(r.Retrying))
 	d.add("dead letters", fmt.Sprint(r.DeadLetters))
 	d.add("redrives", fmt.Sprint(r.Redrives))
+	if timers := r.Timers; timers != nil {
+		d.add("timers waiting", fmt.Sprint(timers.Waiting))
+		d.add("timers due", fmt.Sprint(timers.Due))
+		if !timers.Next.IsZero() {
+			d.add("next timer", formatTime(timers.Next))
+		}
+		if !timers.NextTick.IsZero() {
+			d.add("next tick", formatTime(timers.NextTick))
+		}
+	}
 	if r.Breaker != nil {
 		d.add("breaker open", "since "+formatTime(r.Breaker.Since)) // The problems say why.
 	}

@@ -35,8 +35,11 @@ type loadSpec struct {
 	scope    stateScope
 }
 
-// stateScope is where a module's state and emitted events go.
-type stateScope struct{ stream, tenant string }
+// stateScope is where a module's state, history and emitted events are.
+type stateScope struct {
+	store  config.Store
+	tenant string
+}
 
 func loadSpecs(r config.Reactor, origins ...origin) (specs []loadSpec, _ error) {
 	resolved, err := r.Grants.Resolve()
@@ -44,7 +47,7 @@ func loadSpecs(r config.Reactor, origins ...origin) (specs []loadSpec, _ error) 
 		return nil, err
 	}
 	for _, from := range origins {
-		specs = append(specs, loadSpec{from, r.Sandbox, r.IsBatched(), r.Grants, resolved, stateScope{r.Store.StreamName(), r.Tenant}})
+		specs = append(specs, loadSpec{from, r.Sandbox, r.IsBatched(), r.Grants, resolved, stateScope{durableSpecOf(r).store, r.Tenant}})
 	}
 	return specs, nil
 }
@@ -76,7 +79,11 @@ func (w *worker) loadModule(ctx context.Context, spec *reactorSpec, m *module) e
 		return err
 	}
 	grants := m.spec.resolved
-	grants.Emitter = w.shared.Tracer.Emitter(store)
+	tracer := w.shared.Tracer
+	grants.Emitter, grants.Publisher, grants.Call, grants.History = tracer.Emitter(store), tracer.Publisher(store), tracer.Call(store.Call), store
+	if m.spec.grants.Timers {
+		grants.Timers = store
+	}
 	if m.spec.grants.KV {
 		if grants.State, err = w.openState(ctx, spec, m.spec.grants.KVQuota); err != nil {
 			return err

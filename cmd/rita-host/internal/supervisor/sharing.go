@@ -178,6 +178,8 @@ func (s sharing) isDue(own durableSpec, now time.Time) bool {
 func (f durableFilters) applyTo(cfg host.ReactorConfig, own durableSpec) host.ReactorConfig {
 	if cfg.Filters = f.filters.Filters(); slices.Equal(f.filters, own.filters()) {
 		cfg.Filters = own.config.Filters
+	} else if cfg.Schedule != "" {
+		cfg.Filters = f.filters // Here no filters would mean no events.
 	}
 	metadata := map[string]string{}
 	maps.Copy(metadata, cfg.Metadata)

@@ -7,7 +7,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -71,11 +70,11 @@ func tracesByID(events []*host.Event) map[string]trace.SpanContext {
 	return traces
 }
 
-// parentOf returns the context that an emitted event continues. In a batch that is its
+// parentOf returns the context that a follow-up event or message continues. In a batch that is its
 // cause's, if the cause has one, so that a chain of events stays in one trace.
-func parentOf(ctx context.Context, emitted *abi.Event) context.Context {
+func parentOf(ctx context.Context, causeID string) context.Context {
 	if causes, inBatch := ctx.Value(causesKey{}).(func() map[string]trace.SpanContext); inBatch {
-		if cause := causes()[emitted.Meta["cause-id"]]; cause.IsValid() {
+		if cause := causes()[causeID]; cause.IsValid() {
 			return trace.ContextWithSpanContext(ctx, cause)
 		}
 	}

@@ -23,6 +23,12 @@ import (
 
 var w3c propagation.TraceContext
 
+const metaCauseID = "cause-id"
+
+func isTraceKey(key string) bool {
+	return strings.EqualFold(key, "traceparent") || strings.EqualFold(key, "tracestate")
+}
+
 // metaCarrier looks up an event's metadata case-insensitively, because HTTP clients
 // capitalize header names.
 type metaCarrier struct{ propagation.MapCarrier }
@@ -163,10 +169,8 @@ type emitter struct{ next plugin.Emitter }
 func (e emitter) Emit(ctx context.Context, events ...*abi.Event) error {
 	for _, ev := range events {
 		// A guest may have copied the metadata of the event that it handles.
-		maps.DeleteFunc(ev.Meta, func(key, _ string) bool {
-			return strings.EqualFold(key, "traceparent") || strings.EqualFold(key, "tracestate")
-		})
-		w3c.Inject(parentOf(ctx, ev), propagation.MapCarrier(ev.Meta))
+		maps.DeleteFunc(ev.Meta, func(key, _ string) bool { return isTraceKey(key) })
+		w3c.Inject(parentOf(ctx, ev.Meta[metaCauseID]), propagation.MapCarrier(ev.Meta))
 	}
 	return e.next.Emit(ctx, events...)
 }
