@@ -28,6 +28,11 @@ type StoreConfig struct {
 	// event's Entity; the other tokens are its Type. Default: both are the whole
 	// subject, as they are for one that is too short.
 	EntityToken int
+	// Format is the format of a plain stream's messages. With "cloudevents", each is a
+	// CloudEvent in binary or structured mode, which gives the event its ID, Type, Time and
+	// Data. Its subject, or else its source, is the Entity unless EntityToken is set, and
+	// Meta also has its other attributes. Default: messages are not decoded.
+	Format string
 	// Tenancy gives a new store tenants. It is fixed at creation; a store that
 	// has tenants opens as such without it.
 	Tenancy bool
@@ -41,6 +46,8 @@ type StoreConfig struct {
 	// Logger gets a line per settled event. Default slog.Default().
 	Logger *slog.Logger
 }
+
+const formatCloudEvents = "cloudevents"
 
 const nameRule = `use no ".", "*", ">", slash or whitespace`
 
@@ -70,11 +77,16 @@ func (c StoreConfig) Validate() error {
 	if c.EntityToken < 0 || c.EntityToken > 0 && c.Stream == "" {
 		problems.addf("EntityToken", "is %d; it counts from 1, and is for plain streams only", c.EntityToken)
 	}
+	if c.Format != "" && c.Format != formatCloudEvents {
+		problems.addf("Format", "is %q; use %q, or leave it out", c.Format, formatCloudEvents)
+	} else if c.Format != "" && c.Stream == "" {
+		problems.addf("Format", "is for plain streams only; name the stream that holds the CloudEvents, or leave it out")
+	}
 	return errors.Join(problems...)
 }
 
 func (c StoreConfig) layout() rita.Layout {
-	return rita.Layout{Store: c.Name, Plain: c.Stream, EntityToken: c.EntityToken}
+	return rita.Layout{Store: c.Name, Plain: c.Stream, EntityToken: c.EntityToken, CloudEvents: c.Format == formatCloudEvents}
 }
 
 func (c StoreConfig) size() jsutil.Size {

@@ -24,6 +24,10 @@ func DeriveKey(parts ...string) string {
 
 // IdempotencyKey is the key of one reactor's deliveries of an event.
 func (l Layout) IdempotencyKey(reactor string, ev *abi.Event) string {
+	if l.CloudEvents {
+		// The first part keeps these keys apart from those of other plain streams.
+		return DeriveKey("cloudevents", reactor, l.Plain, ev.Meta["source"], ev.ID)
+	}
 	if l.Plain != "" {
 		return DeriveKey(reactor, ev.Subject, ev.ID, l.Plain)
 	}

@@ -26,6 +26,8 @@ type Layout struct {
 	// EntityToken, from 1, is the token of its subjects that is the entity.
 	Plain       string
 	EntityToken int
+	// CloudEvents is true if the messages of the plain stream are CloudEvents.
+	CloudEvents bool
 }
 
 // Stream is the name of the store's stream.
@@ -66,6 +68,19 @@ func (l Layout) InScope(subject string) bool {
 func checkLiteral(text string) error {
 	isWildcard := text == "*" || text == ">"
 	return checkToken(text, func(r rune) bool { return isWildcard || r == ' ' })
+}
+
+// CheckSubject returns the reason why nothing can be published to a subject.
+func CheckSubject(subject string) error {
+	if len(subject) > maxSubjectTail {
+		return fmt.Errorf("the subject is %d bytes long, and the limit is %d", len(subject), maxSubjectTail)
+	}
+	for token := range strings.SplitSeq(subject, ".") {
+		if err := checkLiteral(token); err != nil {
+			return fmt.Errorf("a token of the subject %q %w", subject, err)
+		}
+	}
+	return nil
 }
 
 // checkToken returns the reason why text cannot be one token of a subject, or contains a

@@ -141,12 +141,14 @@ func (l Layout) Decode(ev *abi.Event, msg Message, sequence uint64, stored time.
 	switch {
 	case len(msg.Header) == 1 && len(msg.Header[HeaderDamaged]) > 0:
 		return fmt.Errorf("%.200s; fix its publisher, and publish it again", msg.Header[HeaderDamaged][0])
-	case l.Plain != "":
+	case l.Plain != "" && !l.CloudEvents:
 		l.readPlain(ev, msg.Header)
 	case len(msg.Data) == 0 && len(msg.Header[headerMarker]) > 0 && len(msg.Header[headerType]) == 0:
 		return ErrMarker
 	case msg.IsHeadersOnly():
 		return fmt.Errorf("it is a copy without its data, as the header %s shows; republish with headers_only off", headerSize)
+	case l.CloudEvents:
+		return l.readCloudEvent(ev, msg)
 	default:
 		if err := l.readRita(ev, msg.Header); err != nil {
 			return err

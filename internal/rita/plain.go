@@ -32,8 +32,16 @@ func (l Layout) readPlain(ev *abi.Event, header map[string][]string) {
 	ev.ID = ev.Meta[headerID]
 }
 
-// Entity returns the Entity that Decode would set, at less cost.
+// Entity returns the Entity that Decode would set, at less cost. It needs the data of a
+// CloudEvent in structured mode, and returns "" for an invalid one.
 func (l Layout) Entity(msg Message) string {
+	if l.CloudEvents && l.EntityToken == 0 {
+		ce, err := ParseCloudEvent(msg)
+		if err != nil {
+			return ""
+		}
+		return ce.entity()
+	}
 	if l.Plain != "" {
 		entity, _ := l.splitPlain(msg.Subject)
 		return entity

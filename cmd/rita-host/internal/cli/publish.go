@@ -19,8 +19,8 @@ import (
 )
 
 type publishFlags struct {
-	config, store, tenant string
-	asJSON                bool
+	config, store, tenant, subject string
+	asJSON                         bool
 
 	// These describe one event.
 	entity, eventType, data, codec, id string
@@ -33,12 +33,13 @@ func (a *app) publishCommand() *cobra.Command {
 		Use:   "publish [EVENTS]",
 		Short: "Append events to a store",
 		Long: `Publish appends one event from flags, or the events in the file EVENTS or standard input:
-JSON Lines, one array, or pretty-printed objects. The output of nats stream get --json
-and nats sub --dump is accepted as it is. A file is checked to its end before
-anything is appended. The host need not be running.`,
+JSON Lines, one array, or pretty-printed objects. CloudEvents in JSON, and the output
+of nats stream get --json and nats sub --dump, are accepted as they are. A file is
+checked to its end before anything is appended. The host need not be running.`,
 		Example: `  rita-host publish --entity order.1001 --type order-shipped --data '{"carrier": "DHL"}'
   rita-host publish --entity order.1001 --type order-shipped --data @data.json
   rita-host publish events.jsonl
+  rita-host publish cloudevents.json --subject 'orders.{subject}.{type}'
   make-events | rita-host publish`,
 		Args: atMostOneFile,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -74,6 +75,7 @@ anything is appended. The host need not be running.`,
 	set.StringVarP(&flags.config, "config", "c", defaultConfig, "the host's `FILE`")
 	set.StringVar(&flags.store, "store", "", "the store, if the file has several")
 	set.StringVar(&flags.tenant, "tenant", "", "the tenant of events that name none")
+	set.StringVar(&flags.subject, "subject", "", "the NATS `SUBJECT` in a stream of CloudEvents; {NAME} stands for an event's attribute")
 	set.BoolVar(&flags.asJSON, "json", false, "print the result as JSON")
 	set.StringVar(&flags.entity, "entity", "", "the event's entity, as `TYPE.ID`")
 	set.StringVar(&flags.eventType, "type", "", "the event's type")
@@ -121,7 +123,7 @@ func (a *app) publish(ctx context.Context, flags publishFlags, event *host.Event
 		}
 	}()
 	ctx = conn.WithElectionWarnings(ctx)
-	publisher, err := a.newPublisher(ctx, conn, file, flags.store, flags.tenant)
+	publisher, err := a.newPublisher(ctx, conn, file, flags)
 	if err != nil {
 		return result, err
 	}
@@ -140,18 +142,28 @@ func (a *app) publish(ctx context.Context, flags publishFlags, event *host.Event
 	return input.Append(ctx)
 }
 
-// newPublisher opens the named store, or for "" the file's default one.
-func (a *app) newPublisher(ctx context.Context, conn *broker.Broker, file *config.File, storeName, tenant string) (*events.Publisher, error) {
-	store, err := file.Store(storeName)
+// newPublisher opens the store that the flags name, or the file's default one.
+func (a *app) newPublisher(ctx context.Context, conn *broker.Broker, file *config.File, flags publishFlags) (*events.Publisher, error) {
+	store, err := file.Store(flags.store)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose one with publish --store", err)
 	}
-	if err := store.CheckAppend(); err != nil {
-		return nil, fmt.Errorf("%w; publish with any NATS client", err)
+	isCloud := store.Layout().CloudEvents
+	switch err := store.CheckAppend(); {
+	case isCloud && flags.tenant != "":
+		return nil, fmt.Errorf("the store %q has no tenancy; drop --tenant", store.Name)
+	case !isCloud && err != nil:
+		return nil, fmt.Errorf(`%w; publish with any NATS client, or set format = "cloudevents" if it holds CloudEvents`, err)
+	case !isCloud && flags.subject != "":
+		return nil, fmt.Errorf("the store %q makes each subject of the event's entity and type; drop --subject", store.Name)
 	}
 	opened, err := conn.OpenStore(ctx, store)
 	if err != nil {
 		return nil, err
 	}
-	return &events.Publisher{Store: opened, Tenancy: store.Tenancy, Tenant: tenant, MaxPayload: conn.MaxPayload(), Log: a.log}, nil
+	publisher := &events.Publisher{Store: opened, Tenancy: store.Tenancy, Tenant: flags.tenant, MaxPayload: conn.MaxPayload(), Log: a.log}
+	if isCloud {
+		publisher.Stream, err = events.OpenCloudStream(ctx, conn.JetStream(), store.Stream, flags.subject)
+	}
+	return publisher, err
 }

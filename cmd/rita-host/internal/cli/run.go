@@ -85,7 +85,7 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 
 	var input *events.Input
 	if flags.publish != "" {
-		publisher, err := a.newPublisher(ctx, conn, file, "", "")
+		publisher, err := a.newPublisher(ctx, conn, file, publishFlags{})
 		if err != nil {
 			return fmt.Errorf("--publish: %w", err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rita-host/rita-host/host"
 	"github.com/rita-host/rita-host/internal/invalid"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 const (
@@ -26,12 +27,18 @@ type Store struct {
 	// Stream names a plain stream, and is empty for a Rita store.
 	Stream      string
 	EntityToken int
+	Format      string
 	// These are 0 unless the file chooses a size.
 	MaxBytes, DeadLettersMaxBytes int64
 }
 
 // StreamName returns the stream that holds the events and the consumers.
 func (s Store) StreamName() string { return cmp.Or(s.Stream, "ES_"+s.Name) }
+
+// Layout returns the layout in which the store's messages are decoded.
+func (s Store) Layout() rita.Layout {
+	return rita.Layout{Store: s.Name, Tenancy: s.Tenancy, Plain: s.Stream, EntityToken: s.EntityToken, CloudEvents: s.Format == "cloudevents"}
+}
 
 // CheckAppend returns an error if the store is read-only.
 func (s Store) CheckAppend() error {
@@ -49,7 +56,7 @@ func (s Store) CheckDurable(cfg host.ReactorConfig) Problems {
 // Config returns the store's settings as the library takes them.
 func (s Store) Config() host.StoreConfig {
 	return host.StoreConfig{
-		Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas, Stream: s.Stream, EntityToken: s.EntityToken,
+		Name: s.Name, Tenancy: s.Tenancy, Replicas: s.Replicas, Stream: s.Stream, EntityToken: s.EntityToken, Format: s.Format,
 		MaxBytes: s.MaxBytes, DeadLettersMaxBytes: s.DeadLettersMaxBytes,
 	}
 }
@@ -86,6 +93,7 @@ func (f *File) readStores(root *table) {
 			t.errorf("stream", "is empty; name an existing JetStream stream, or remove the key for a Rita store")
 		}
 		t.integer("entity_token", 1, maxEntityToken, &store.EntityToken)
+		t.text("format", &store.Format)
 		readParsed(t, "max_bytes", wantSize, sizeWithin(minStreamSize, maxStreamSize), &store.MaxBytes)
 		readParsed(t, "dead_letters_max_bytes", wantSize, sizeWithin(minStreamSize, maxStreamSize), &store.DeadLettersMaxBytes)
 		t.refuseUnknownKeys()
@@ -121,7 +129,7 @@ func keyOf(field string) string {
 	if i := slices.IndexFunc(Settings, func(s Setting) bool { return s.Field == field }); i >= 0 {
 		return Settings[i].Key
 	}
-	storeKeys := map[string]string{"Name": "name", "Replicas": "replicas", "Stream": "stream", "EntityToken": "entity_token", "Tenancy": "tenancy", "MaxBytes": "max_bytes"}
+	storeKeys := map[string]string{"Name": "name", "Replicas": "replicas", "Stream": "stream", "EntityToken": "entity_token", "Format": "format", "Tenancy": "tenancy", "MaxBytes": "max_bytes"}
 	return cmp.Or(storeKeys[field], field)
 }
 

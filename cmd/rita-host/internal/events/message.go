@@ -13,22 +13,28 @@ import (
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
-// Message is a NATS message, as nats stream get --json or nats sub --dump prints it.
+// Message is a NATS message, as nats stream get --json or nats sub --dump prints it. A
+// CloudEvent in a file is one too: its message in structured mode, with no subject.
 type Message struct {
 	rita.Message
 	// These are zero for a message that was not read from a stream.
 	sequence uint64
 	stored   time.Time
+	// cloudEvent is set if the file has the CloudEvent itself.
+	cloudEvent *rita.CloudEvent
 }
 
 // IsMessage reports whether the members are those of a [Message], and not of an event.
 func IsMessage(members []Member) bool {
-	return !HasKey(members, "entity") && !HasKey(members, "type") &&
+	return IsCloudEvent(members) || !HasKey(members, "entity") && !HasKey(members, "type") &&
 		(HasKey(members, "Subject") && HasKey(members, "Data") || HasKey(members, "subject") && HasKey(members, "seq"))
 }
 
 // ParseMessage is [Parse] for a message.
 func ParseMessage(members []Member, extraKeys []string) (*Message, error) {
+	if IsCloudEvent(members) {
+		return parseCloudEvent(members, extraKeys)
+	}
 	var m Message
 	var headerBlock []byte
 	var reply string
@@ -77,9 +83,15 @@ func ParseMessage(members []Member, extraKeys []string) (*Message, error) {
 	return &m, nil
 }
 
+// IsCloudEvent reports whether the file has a CloudEvent in place of the message.
+func (m *Message) IsCloudEvent() bool { return m.cloudEvent != nil }
+
 // Event returns the event that a reactor on a store of this layout would get. The message
 // may come from a store of another name. ID, Time and Sequence stay zero if it does not give them.
 func (m *Message) Event(layout rita.Layout) (*abi.Event, error) {
+	if m.cloudEvent != nil {
+		return fromCloudEvent(m.cloudEvent, layout)
+	}
 	layout, ok := layout.SourceOf(m.Message)
 	if !ok {
 		return nil, fmt.Errorf("the message on %q is not from a store, whose subjects start with $ES; "+
@@ -89,7 +101,7 @@ func (m *Message) Event(layout rita.Layout) (*abi.Event, error) {
 	if err := layout.Decode(&event, m.Message, m.sequence, m.stored); err != nil {
 		return nil, fmt.Errorf("the message on %q cannot be read: %w", m.Subject, err)
 	}
-	if m.sequence == 0 {
+	if m.sequence == 0 && !layout.CloudEvents {
 		event.ID = nats.Header(m.Header).Get(nats.MsgIdHdr) // A derived ID would be the same for every message.
 	}
 	return &event, nil

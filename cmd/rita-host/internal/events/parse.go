@@ -3,20 +3,21 @@ package events
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 var eventKeys = []string{"entity", "type", "data", "meta", "id", "time", "tenant", "codec", "data_base64"}
+
+var errIsCase = errors.New(`this has "expect", so it is a case for rita-host test; to publish it, keep only the event's keys`)
 
 // Member is one key of a JSON object, with its value.
 type Member struct {
@@ -74,7 +75,9 @@ func Parse(members []Member, extraKeys []string) (*abi.Event, error) {
 			err = readMember(event, m.Key, m.Value)
 		case slices.Contains(extraKeys, m.Key):
 		case extraKeys == nil && HasKey(members, "expect"):
-			err = errors.New(`this has "expect", so it is a case for rita-host test; to publish it, keep only the event's keys`)
+			err = errIsCase
+		case m.Key == "source" && !HasKey(members, "entity"):
+			err = errors.New(`this has a source and no entity; if it is a CloudEvent, add "specversion": "1.0"`)
 		default:
 			err = fmt.Errorf("unknown key %q; the nearest known one is %q, and the event's own fields go inside data",
 				m.Key, text.Nearest(m.Key, slices.Concat(eventKeys, extraKeys)))
@@ -153,9 +156,7 @@ func parseTime(s string) (time.Time, error) {
 }
 
 // DecodeBase64 reads the standard alphabet, with or without padding and line breaks.
-func DecodeBase64(s string) ([]byte, error) {
-	return base64.RawStdEncoding.DecodeString(strings.TrimRight(s, "=\r\n"))
-}
+func DecodeBase64(s string) ([]byte, error) { return rita.DecodeBase64(s) }
 
 // CompactData validates JSON and removes the whitespace between its tokens, so that a
 // file's layout makes no difference. Numbers and strings are left as written.

@@ -32,6 +32,8 @@ type Publisher struct {
 	// Store is not scoped to a tenant.
 	Store   *host.Store
 	Tenancy bool
+	// Stream is set if the store is a plain stream of CloudEvents.
+	Stream *CloudStream
 	// Tenant is the default for events that have none.
 	Tenant string
 	// MaxPayload is the server's limit on a message, in bytes.
@@ -48,6 +50,9 @@ type Result struct {
 
 // Check sets the event's tenant, and returns an error if the store would refuse the event.
 func (p *Publisher) Check(event *host.Event) error {
+	if p.Stream != nil {
+		return errNotCloudEvent
+	}
 	if p.Tenant != "" && event.Tenant != "" && event.Tenant != p.Tenant {
 		return fmt.Errorf("the event's tenant is %q, but --tenant is %q; drop one of the two", event.Tenant, p.Tenant)
 	}
@@ -62,11 +67,18 @@ func (p *Publisher) Check(event *host.Event) error {
 	case event.Tenant != "":
 		return fmt.Errorf("the store has no tenancy; drop the tenant %q", event.Tenant)
 	}
-	if size := messageSize(event); size > p.MaxPayload {
-		return fmt.Errorf("the event takes %s bytes with its headers, and the server's limit is %s; store large data elsewhere and put a reference in the event",
-			humanize.Comma(size), humanize.Comma(p.MaxPayload))
+	if err := checkSize(messageSize(event), p.MaxPayload); err != nil {
+		return err
 	}
 	return rita.CheckEvent(event)
+}
+
+func checkSize(size, maxPayload int64) error {
+	if size > maxPayload {
+		return fmt.Errorf("the event takes %s bytes with its headers, and the server's limit is %s; store large data elsewhere and put a reference in the event",
+			humanize.Comma(size), humanize.Comma(maxPayload))
+	}
+	return nil
 }
 
 // messageSize overestimates the size, by less than headerAllowance.
@@ -82,9 +94,14 @@ func messageSize(event *host.Event) int64 {
 // error. It does not wait to fill a batch, so events from a slow pipe are stored as
 // they arrive. total is for the progress report, and 0 when unknown.
 func (p *Publisher) Append(ctx context.Context, events iter.Seq2[*host.Event, error], total int) (Result, error) {
+	return appendAll(ctx, events, p.appendBatch, p.progressLogger("appending events", total))
+}
+
+// appendAll passes the events to appendBatch. It finishes a batch even if ctx ends, to keep the count exact.
+func appendAll[T any](ctx context.Context, events iter.Seq2[T, error], appendBatch func(context.Context, []T, *Result) error, progress func(done int)) (Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	queue := make(chan *host.Event, batchSize)
+	queue := make(chan T, batchSize)
 	var readErr error // set before queue is closed
 	go func() {
 		defer close(queue)
@@ -102,7 +119,6 @@ func (p *Publisher) Append(ctx context.Context, events iter.Seq2[*host.Event, er
 	}()
 
 	var result Result
-	progress := p.progressLogger("appending events", total)
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -110,11 +126,14 @@ func (p *Publisher) Append(ctx context.Context, events iter.Seq2[*host.Event, er
 			if !more {
 				return result, result.annotate(readErr)
 			}
-			batch := []*host.Event{first}
+			batch := []T{first}
 			for len(batch) < batchSize && len(queue) > 0 {
 				batch = append(batch, <-queue)
 			}
-			if err := p.appendBatch(ctx, batch, &result); err != nil {
+			batchCtx, cancelBatch := context.WithTimeout(context.WithoutCancel(ctx), batchTimeout)
+			err := appendBatch(batchCtx, batch, &result)
+			cancelBatch()
+			if err != nil {
 				return result, result.annotate(err)
 			}
 			progress(result.Stored + result.Duplicates)
@@ -123,10 +142,7 @@ func (p *Publisher) Append(ctx context.Context, events iter.Seq2[*host.Event, er
 	return result, result.annotate(context.Cause(ctx))
 }
 
-// appendBatch finishes the batch even if ctx ends, to keep the count exact.
 func (p *Publisher) appendBatch(ctx context.Context, batch []*host.Event, result *Result) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), batchTimeout)
-	defer cancel()
 	for len(batch) > 0 {
 		tenant, n := batch[0].Tenant, 1
 		for n < len(batch) && batch[n].Tenant == tenant {

@@ -61,20 +61,29 @@ func (in *Input) check(ctx context.Context) error {
 }
 
 // checkAll checks one pass over the input, and keeps a second one to append.
-func (in *Input) checkAll(ctx context.Context, pass func() io.Reader) error {
+func (in *Input) checkAll(ctx context.Context, pass func() io.Reader) (err error) {
 	progress := in.publisher.progressLogger("checking events", 0)
-	for _, err := range in.events(pass()) {
-		if err != nil {
-			return err
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		in.total++
-		progress(in.total)
+	if stream := in.publisher.Stream; stream != nil {
+		in.total, err = count(ctx, stream.read(pass()), progress)
+	} else {
+		in.total, err = count(ctx, in.events(pass()), progress)
 	}
 	in.reader = pass()
-	return nil
+	return err
+}
+
+func count[T any](ctx context.Context, events iter.Seq2[T, error], progress func(done int)) (total int, _ error) {
+	for _, err := range events {
+		if err != nil {
+			return 0, err
+		}
+		if ctx.Err() != nil {
+			return 0, context.Cause(ctx)
+		}
+		total++
+		progress(total)
+	}
+	return total, nil
 }
 
 func (in *Input) events(r io.Reader) iter.Seq2[*abi.Event, error] {
@@ -82,8 +91,12 @@ func (in *Input) events(r io.Reader) iter.Seq2[*abi.Event, error] {
 }
 
 // Append appends the input's events, up to the first bad one.
-func (in *Input) Append(ctx context.Context) (Result, error) {
-	result, err := in.publisher.Append(ctx, in.events(in.reader), in.total)
+func (in *Input) Append(ctx context.Context) (result Result, err error) {
+	if stream := in.publisher.Stream; stream != nil {
+		result, err = appendAll(ctx, stream.read(in.reader), stream.appendBatch, in.publisher.progressLogger("appending events", in.total))
+	} else {
+		result, err = in.publisher.Append(ctx, in.events(in.reader), in.total)
+	}
 	if err != nil {
 		return result, fmt.Errorf("%s: %w", in.name, err)
 	}

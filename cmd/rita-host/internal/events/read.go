@@ -1,6 +1,6 @@
 // Package events implements event files, the JSON form in which the command reads,
 // prints and publishes events. A file is JSON Lines, one array, or pretty-printed objects.
-// Each object is an event, or a message as the nats command prints it.
+// Each object is an event, a CloudEvent, or a message as the nats command prints it.
 package events
 
 import (
