@@ -43,6 +43,9 @@ var runBy = map[string]string{
 	"events.md: Event files: json":          "TestManualsCommands",
 	"deploy.md: Deploying modules: console": "TestManualsCommands",
 
+	"events.md: CloudEvents files: json": "TestManualsCloudEventFromPublishToATest",
+	"events.md: CloudEvents files: sh":   "TestManualsCloudEventFromPublishToATest",
+
 	"containers.md: A pod: yaml": "TestManualsPodRunsUnprivileged",
 
 	"install.md: From a clone: sh":           "TestInstallFromAClone",

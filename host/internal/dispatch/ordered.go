@@ -101,7 +101,7 @@ func (b *Binding) runSession(activeCtx context.Context, held *lease.Held, durabl
 	b.onReread(durable)
 	cfg := b.cfg.Source
 	session.configure(&cfg, durable, cfg.Durable.Config.MaxAckPending)
-	cfg.Deliver = session.deliver
+	cfg.Deliver, cfg.KeyOf = session.deliver, b.cfg.OrderKey
 	source, err := pull.Start(session.ctx, cfg)
 	if err != nil {
 		session.close()

@@ -77,7 +77,7 @@ func (s *orderedSession) configure(cfg *pull.Config, durable *jetstream.Consumer
 
 func (s *orderedSession) deliver(d *pull.Delivery) {
 	j := newJob(d, s)
-	j.key = s.processor.cfg.OrderKey(d.Message)
+	j.key = d.Key()
 	s.add(j)
 }
 

@@ -47,6 +47,8 @@ type Delivery struct {
 	// heldBytes is what it counts against the memory budget.
 	heldBytes int
 	lacksData bool
+	// key is set if the source has dropped the data, on which the key may depend.
+	key *string
 	// needsKeepAlive is true from the first keep-alive round after it arrived.
 	needsKeepAlive bool
 	// replayed is true if a replay delivered it anew while it was held. It must then

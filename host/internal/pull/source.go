@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/internal/jsutil"
+	"github.com/rita-host/rita-host/internal/rita"
 )
 
 var (
@@ -50,6 +51,8 @@ type Config struct {
 	// MustPull, if set, reports whether to pull beyond the memory budget. The data of such
 	// messages is dropped, and read again by [Delivery.Whole]. It must not take a lock.
 	MustPull func() bool
+	// KeyOf, if set, gives [Delivery.Key]. It must not take a lock.
+	KeyOf func(rita.Message) string
 	// Bytes is shared by all sources of the connection.
 	Bytes *ByteLimiter
 	// Backlog, if set, is told of each delivery.

@@ -33,12 +33,23 @@ func (s *Source) hold(d *Delivery, msg *nats.Msg) {
 	}
 	d.lacksData = d.Message.IsHeadersOnly()
 	if s.mustPull() && s.isOverBudget() {
+		if s.KeyOf != nil {
+			d.key = new(s.KeyOf(d.Message))
+		}
 		d.heldBytes -= len(msg.Data)
 		d.Message.Data, d.lacksData = nil, true
 	}
 	s.held[d.Sequence] = d
 	s.heldBytes += d.heldBytes
 	budget.AddEvents(int64(d.heldBytes))
+}
+
+// Key returns what [Config.KeyOf] gives for the message as it arrived.
+func (d *Delivery) Key() string {
+	if d.key != nil {
+		return *d.key
+	}
+	return d.source.KeyOf(d.Message)
 }
 
 // Whole returns the message with its data. It reads that from the stream if the durable

@@ -35,6 +35,9 @@ type Store struct {
 // StreamName returns the stream that holds the events and the consumers.
 func (s Store) StreamName() string { return cmp.Or(s.Stream, "ES_"+s.Name) }
 
+// IsDeclared reports whether the store comes from a file, and is not a stand-in for one.
+func (s Store) IsDeclared() bool { return s.Replicas > 0 }
+
 // Layout returns the layout in which the store's messages are decoded.
 func (s Store) Layout() rita.Layout {
 	return rita.Layout{Store: s.Name, Tenancy: s.Tenancy, Plain: s.Stream, EntityToken: s.EntityToken, CloudEvents: s.Format == "cloudevents"}

@@ -86,6 +86,14 @@ func ParseMessage(members []Member, extraKeys []string) (*Message, error) {
 // IsCloudEvent reports whether the file has a CloudEvent in place of the message.
 func (m *Message) IsCloudEvent() bool { return m.cloudEvent != nil }
 
+// Name returns the subject of a message, or the type and ID of a CloudEvent.
+func (m *Message) Name() string {
+	if ce := m.cloudEvent; ce != nil {
+		return ce.Attributes["type"] + " " + ce.Attributes["id"]
+	}
+	return m.Subject
+}
+
 // Event returns the event that a reactor on a store of this layout would get. The message
 // may come from a store of another name. ID, Time and Sequence stay zero if it does not give them.
 func (m *Message) Event(layout rita.Layout) (*abi.Event, error) {

@@ -65,7 +65,7 @@ func readCases(r io.Reader, limit int) ([]*Case, error) {
 
 func parseCase(members []events.Member, line int) (*Case, error) {
 	c := &Case{line: line}
-	if events.HasKey(members, "batch") {
+	if events.HasKey(members, "batch") && !events.IsCloudEvent(members) {
 		return c, c.readBatch(members)
 	}
 	return c, c.readEvent(members, c.callFields())
@@ -94,7 +94,12 @@ func (c *Case) readEvent(members []events.Member, known fields) (err error) {
 		"idempotency_key": textInto(&delivery.IdempotencyKey),
 		"subject":         textInto(&delivery.Subject),
 	})
-	if events.HasKey(members, "event") && events.HasKey(members, "cause") {
+	if events.IsCloudEvent(members) {
+		// These two name attributes of a CloudEvent.
+		delete(known, "subject")
+		delete(known, "sequence")
+		err = c.readMessage(members, known)
+	} else if events.HasKey(members, "event") && events.HasKey(members, "cause") {
 		err = c.readDeadLetter(members, known, &delivery)
 	} else if events.IsMessage(members) {
 		err = c.readMessage(members, known)

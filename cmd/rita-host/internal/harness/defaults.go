@@ -17,8 +17,9 @@ import (
 func Complete(cases []*Case, r config.Reactor) error {
 	var last uint64
 	for _, c := range allEntries(cases) {
+		layout := c.layoutIn(r.Store)
 		if c.message != nil {
-			if err := c.decodeMessage(r.Store); err != nil {
+			if err := c.decodeMessage(layout); err != nil {
 				return fmt.Errorf("line %d: %w", c.line, err)
 			}
 		}
@@ -27,10 +28,10 @@ func Complete(cases []*Case, r config.Reactor) error {
 		last = max(last, ev.Sequence)
 		if c.deadLetter != nil {
 			reactor = c.deadLetter.reactor
-		} else if err := completeEvent(ev, r); err != nil {
+		} else if err := completeEvent(ev, r, layout); err != nil {
 			return fmt.Errorf("line %d: %w", c.line, err)
 		}
-		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, rita.Layout{Plain: r.Store.Stream}.IdempotencyKey(reactor, ev))
+		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, layout.IdempotencyKey(reactor, ev))
 	}
 	return nil
 }
@@ -42,31 +43,31 @@ func allEntries(cases []*Case) (all []*Case) {
 	return all
 }
 
-func completeEvent(ev *abi.Event, r config.Reactor) error {
+func completeEvent(ev *abi.Event, r config.Reactor, layout rita.Layout) error {
 	// An event with an explicit subject may come from a publisher that does not follow Rita's rules.
-	if ev.Subject == "" && r.Store.Stream == "" {
+	if ev.Subject == "" && layout.Plain == "" {
 		if err := rita.CheckEvent(ev); err != nil {
 			return err
 		}
 	}
 	ev.ID = cmp.Or(ev.ID, fmt.Sprint("event-", ev.Sequence))
 	ev.Tenant = cmp.Or(ev.Tenant, r.Tenant)
-	ev.Subject = cmp.Or(ev.Subject, subjectOf(ev, r.Store))
+	ev.Subject = cmp.Or(ev.Subject, subjectOf(ev, layout))
 	if ev.Time.IsZero() {
 		ev.Time = time.Now()
 	}
 	return nil
 }
 
-func subjectOf(ev *abi.Event, store config.Store) string {
+func subjectOf(ev *abi.Event, layout rita.Layout) string {
 	tokens := strings.Split(ev.Type, ".")
 	switch {
-	case store.Stream == "" && ev.Tenant != "":
-		tokens = slices.Insert(tokens, 0, "$ES", store.Name, ev.Tenant, ev.Entity)
-	case store.Stream == "":
-		tokens = slices.Insert(tokens, 0, "$ES", store.Name, ev.Entity)
-	case store.EntityToken > 0 && store.EntityToken <= len(tokens)+1 && ev.Entity != ev.Type:
-		tokens = slices.Insert(tokens, store.EntityToken-1, ev.Entity)
+	case layout.Plain == "" && ev.Tenant != "":
+		tokens = slices.Insert(tokens, 0, "$ES", layout.Store, ev.Tenant, ev.Entity)
+	case layout.Plain == "":
+		tokens = slices.Insert(tokens, 0, "$ES", layout.Store, ev.Entity)
+	case layout.EntityToken > 0 && layout.EntityToken <= len(tokens)+1 && ev.Entity != ev.Type:
+		tokens = slices.Insert(tokens, layout.EntityToken-1, ev.Entity)
 	}
 	return strings.Join(tokens, ".")
 }

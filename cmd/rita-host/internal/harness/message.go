@@ -15,13 +15,22 @@ func (c *Case) readMessage(members []events.Member, known fields) (err error) {
 	if c.message, err = events.ParseMessage(members, known.keys()); err != nil {
 		return err
 	}
-	c.event, c.name = &abi.Event{}, c.message.Subject
+	c.event, c.name = &abi.Event{}, c.message.Name()
 	return known.readKnown(members)
 }
 
+// layoutIn returns the layout of the case's event. If the store is unknown, a CloudEvent
+// is read as in a stream of CloudEvents, which takes every one.
+func (c *Case) layoutIn(store config.Store) rita.Layout {
+	if c.message != nil && c.message.IsCloudEvent() && !store.IsDeclared() {
+		return rita.Layout{Plain: store.Name, CloudEvents: true}
+	}
+	return store.Layout()
+}
+
 // decodeMessage replaces the case's event by its message's, and keeps what the case's own keys set.
-func (c *Case) decodeMessage(store config.Store) error {
-	ev, err := c.message.Event(rita.Layout{Store: store.Name, Tenancy: store.Tenancy, Plain: store.Stream, EntityToken: store.EntityToken})
+func (c *Case) decodeMessage(layout rita.Layout) error {
+	ev, err := c.message.Event(layout)
 	if err != nil {
 		return err
 	}
