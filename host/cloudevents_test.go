@@ -27,9 +27,9 @@ func newCloudRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) publishCloudEvent(natsSubject, source, id, subject, data string) {
+func (r *rig) publishCloudEvent(source, id, subject, data string) {
 	r.Helper()
-	_, err := r.js.Publish(r.Context(), natsSubject,
+	_, err := r.js.Publish(r.Context(), "orders.a",
 		fmt.Appendf(nil, `{"specversion":"1.0","type":"paid","source":%q,"id":%q,"subject":%q,"data":%q}`, source, id, subject, data))
 	r.must(err)
 }
@@ -37,13 +37,13 @@ func (r *rig) publishCloudEvent(natsSubject, source, id, subject, data string) {
 func TestACloudEventPublishedTwiceHasOneKey(t *testing.T) {
 	t.Parallel()
 	r := newCloudRig(t)
-	r.publishCloudEvent("orders.a", "/shop", "1", "order 7", "x")
+	r.publishCloudEvent("/shop", "1", "order 7", "x")
 	_, err := r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "orders.b", Data: []byte(`"x"`), Header: nats.Header{
 		"ce-specversion": {"1.0"}, "ce-type": {"paid"}, "ce-source": {"%2Fshop"}, "ce-id": {"1"}, "ce-subject": {"order%207"}, nats.MsgIdHdr: {"other"},
 	}})
 	r.must(err)
-	r.publishCloudEvent("orders.a", "/till", "1", "order 7", "x")
-	r.publishCloudEvent("orders.a", "/shop", "2", "order 7", "x")
+	r.publishCloudEvent("/till", "1", "order 7", "x")
+	r.publishCloudEvent("/shop", "2", "order 7", "x")
 
 	calls := r.awaitCalls(r.record(r.create(host.ReactorConfig{Name: "r", Order: host.OrderEntity}), nil), 4)
 	for i, ev := range calls {
@@ -56,7 +56,7 @@ func TestACloudEventPublishedTwiceHasOneKey(t *testing.T) {
 func TestDeadLettersOfCloudEvents(t *testing.T) {
 	t.Parallel()
 	r := newCloudRig(t)
-	r.publishCloudEvent("orders.a", "/shop", "1", "7", "x")
+	r.publishCloudEvent("/shop", "1", "7", "x")
 	r.publish("orders.a")
 	rec := r.record(r.create(host.ReactorConfig{Name: "r", Order: host.OrderStream}), failUntilRedriven)
 	r.eventually("there are two letters", func() bool { return len(r.letters("r")) == 2 })
@@ -89,7 +89,7 @@ func TestCloudEventsKeepTheirEntityOverTheMemoryBudget(t *testing.T) {
 	defer budget.SetLimit(budget.CurrentUsage().Limit)
 	r := newCloudRig(t)
 	for i := range events {
-		r.publishCloudEvent("orders.a", "/shop", fmt.Sprint(i), "7", strings.Repeat("x", size))
+		r.publishCloudEvent("/shop", fmt.Sprint(i), "7", strings.Repeat("x", size))
 	}
 	reactor := r.create(host.ReactorConfig{Name: "r", Order: host.OrderEntity, MaxAckPending: 100})
 	r.record(reactor, make(gate).wait)
