@@ -29,6 +29,10 @@ const (
 	lostRedrive     violation = "redrive never ran"
 	unreplicated    violation = "fewer replicas than the store"
 	dispatchStopped violation = "dispatch stopped permanently"
+	lostTimer       violation = "timer lost"
+	firedCancelled  violation = "timer fired after its cancel"
+	firedEarly      violation = "timer fired early"
+	alteredKey      violation = "idempotency key changed"
 )
 
 type finding struct {
@@ -140,6 +144,7 @@ type result struct {
 	settings
 	findings []finding
 	counts   []counts
+	timers   []timerCounts
 	took     time.Duration
 	injected map[string]int
 	outages  []time.Duration
@@ -165,6 +170,10 @@ func (r *result) String() string {
 	for i, t := range r.counts {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n",
 			reactors[i].name, t.calls, t.handled, t.deadLettered, t.both, t.duplicates, t.unflagged, t.redrives, t.exhaustedByFaults, t.splits, t.discards)
+	}
+	fmt.Fprintln(table, "\nreactor\ttimers set\tfired\tcancelled in time\tduplicates")
+	for i, t := range r.timers {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\n", timerReactors[i].name, t.set, t.fired, t.cancelled, t.duplicates)
 	}
 	table.Flush()
 	return text.String()

@@ -33,6 +33,7 @@ func execute(t *testing.T, s settings) *result {
 	testbuild.Require(t)
 	random := rand.New(rand.NewPCG(s.seed, 0))
 	events := planEvents(random, s.events)
+	planTimers(rand.New(rand.NewPCG(s.seed, 1)), events)
 	d := &driver{run: newRun(t, s, events), t: t, result: result{settings: s, injected: map[string]int{}}}
 	err := d.drive(events, planSteps(random, events, s.kinds(), s.faults))
 	if d.ctx.Err() != nil {
@@ -50,6 +51,7 @@ func (d *driver) drive(events []*event, steps []step) error {
 	if err := d.start(); err != nil {
 		return err
 	}
+	d.background.Go(d.watchAcks)
 	began := time.Now()
 	for _, s := range steps {
 		if err := d.runStep(s); err != nil {
@@ -64,6 +66,9 @@ func (d *driver) drive(events []*event, steps []step) error {
 		return err
 	}
 	d.result.took, d.result.outages, d.result.splits = time.Since(began), d.outages, d.splits
+	if err := d.awaitTimers(); err != nil {
+		return err
+	}
 	return d.audit()
 }
 
@@ -89,6 +94,8 @@ func (d *driver) audit() error {
 		}
 		d.result.counts = append(d.result.counts, d.ledger.audit(i, letters))
 	}
+	counts, findings := d.timers.audit()
+	d.result.timers, d.result.findings = counts, append(d.result.findings, findings...)
 	d.ledger.mu.Lock()
 	defer d.ledger.mu.Unlock()
 	d.result.findings = append(d.result.findings, d.ledger.findings...)
@@ -165,7 +172,7 @@ func (d *driver) awaitRecovery() error {
 func (d *driver) append(events []*event) error {
 	batch := make([]*host.Event, len(events))
 	for i, ev := range events {
-		batch[i] = &host.Event{ID: ev.id(), Entity: ev.entity, Type: "changed", Data: ev.data()}
+		batch[i] = &host.Event{ID: ev.id(), Entity: ev.entity, Type: ev.eventType(), Data: ev.data()}
 	}
 	err := d.await("the append", func() error {
 		return d.request(func(ctx context.Context) error {
@@ -181,6 +188,7 @@ func (d *driver) append(events []*event) error {
 			return fmt.Errorf("event %d was stored at sequence %d", ev.sequence, batch[i].Sequence)
 		}
 	}
+	d.timers.recordStored(events)
 	d.appended += len(events)
 	return nil
 }

@@ -40,21 +40,28 @@ func expectNoViolation(t *testing.T, s settings) {
 			t.Errorf("%s: with %d splits and %d discards, the run has not tested its batches", r.name, c.splits, c.discards)
 		}
 	}
+	for i, c := range result.timers {
+		if s.events >= blockSize && (c.fired == 0 || c.cancelled == 0) {
+			t.Errorf("%s: with %+v, the run has not tested its timers", timerReactors[i].name, c)
+		}
+	}
 	const mostShown = 30
 	for _, f := range result.findings[:min(len(result.findings), mostShown)] {
 		t.Errorf("%s: %s: %s", f.reactor, f.violation, f.detail)
 	}
 }
 
-func TestRunFailsWithoutDeadLetters(t *testing.T) {
+func TestRunFailsWithoutDeadLettersAndTimers(t *testing.T) {
 	t.Parallel()
-	result := execute(t, settings{seed: *seedFlag, events: blockSize, hosts: 1, withoutDeadLetters: true})
+	result := execute(t, settings{seed: *seedFlag, events: blockSize, hosts: 1, withoutDeadLetters: true, ignoredChange: "set"})
+	expectViolation(t, result, lostTimer, "timers-batch-entity", "timers-serial", "timers-wide")
 	expectViolation(t, result, lost, "batch", "batch-entity", "entity", "serial", "stream", "wide")
 }
 
-func TestRunFailsWithoutOrder(t *testing.T) {
+func TestRunFailsWithoutOrderAndCancels(t *testing.T) {
 	t.Parallel()
-	result := execute(t, settings{seed: *seedFlag, events: blockSize, hosts: 1, withoutOrder: true})
+	result := execute(t, settings{seed: *seedFlag, events: blockSize, hosts: 1, withoutOrder: true, ignoredChange: "cancel"})
+	expectViolation(t, result, firedCancelled, "timers-batch-entity", "timers-serial", "timers-wide")
 	expectViolation(t, result, outOfOrder, "batch-entity", "entity", "stream")
 	expectViolation(t, result, lost)
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/rita-host/rita-host/host"
@@ -50,8 +51,9 @@ allow_http = [%q]
 	if r.withoutDeadLetters {
 		config = fmt.Appendln(config, `dead_letters = "none"`)
 	}
-	for i, reactor := range reactors {
-		if r.withoutOrder {
+	for i, reactor := range slices.Concat(reactors, timerReactors) {
+		timed := i - len(reactors)
+		if r.withoutOrder && timed < 0 {
 			reactor.order = host.OrderNone
 		}
 		config = fmt.Appendf(config, `
@@ -62,8 +64,17 @@ max_ack_pending = %d
 concurrency = %d
 order = %q
 kv = %t
-config = { ledger = "%s/%d/%d" }
-`, reactor.name, reactor.window, reactor.concurrency(), cmp.Or(reactor.order, "none"), r.clustered && i == 0, r.ledgerURL, i, index)
+`, reactor.name, reactor.window, reactor.concurrency(), cmp.Or(reactor.order, "none"), r.clustered && i == 0)
+		if timed < 0 {
+			config = fmt.Appendf(config, "config = { ledger = '%s/%d/%d' }\n", r.ledgerURL, i, index)
+		} else {
+			config = fmt.Appendf(config, `config = { timers = "%s/timers/%d" }
+timers = true
+schedule = "@every 1s"
+filters = ["*.*.%s"]
+max_deliver = -1
+`, r.ledgerURL, timed, timedType)
+		}
 		if reactor.batch > 0 {
 			config = fmt.Appendf(config, "batch = { max = %d, wait = '5ms' }\n", reactor.batch)
 		}

@@ -89,6 +89,15 @@ type event struct {
 	sequence                   uint64
 	entity                     string
 	previous, previousOfEntity *event
+	// timer is nil unless the event changes one.
+	timer *timerChange
+}
+
+func (e *event) eventType() string {
+	if e.timer != nil {
+		return timedType
+	}
+	return "changed"
 }
 
 func (e *event) id() string { return fmt.Sprint("event-", e.sequence) }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,6 +34,8 @@ type settings struct {
 	clustered bool
 	// These two switch a guarantee off in host.toml, but not its check.
 	withoutDeadLetters, withoutOrder bool
+	// ignoredChange is "set" or "cancel" if the guests leave that out, although it is checked.
+	ignoredChange string
 }
 
 // run is the servers, hosts and ledger of one fault run.
@@ -54,6 +58,7 @@ type run struct {
 	module    module
 	runners   []*hostRunner
 	ledger    *ledger
+	timers    *timerLedger
 	ledgerURL string
 	trackers  []deadLetterTracker
 	js        jetstream.JetStream
@@ -72,7 +77,11 @@ func newRun(t *testing.T, s settings, events []*event) *run {
 	}
 	r.ledger = newLedger(events, r.readDeadLetters)
 	r.ledger.withoutOrder = s.withoutOrder
-	web := httptest.NewServer(r.ledger)
+	r.timers = newTimerLedger(events, s.ignoredChange)
+	routes := http.NewServeMux()
+	routes.Handle("/", r.ledger)
+	routes.Handle("/timers/", r.timers)
+	web := httptest.NewServer(routes)
 	r.ledgerURL = web.URL
 	t.Cleanup(func() {
 		r.background.Wait()
@@ -167,7 +176,7 @@ func (r *run) status(of reactor) (status *host.ReactorStatus, err error) {
 // awaitIdle waits until nothing is left to do, and every host runs the latest
 // module for every reactor and reports no problem.
 func (r *run) awaitIdle() error {
-	for _, reactor := range reactors {
+	for _, reactor := range slices.Concat(reactors, timerReactors) {
 		err := r.await(reactor.name+" to be idle", func() error {
 			status, err := r.status(reactor)
 			if err != nil {

@@ -13,6 +13,9 @@ import (
 
 func init() {
 	sdk.Handle(func(ctx context.Context, ev *sdk.Event) error {
+		if url := timerLedger(ctx); url != "" {
+			return handleTimed(ctx, url, ev, single(ctx))
+		}
 		verdicts, err := report(ctx, ev)
 		if err != nil {
 			return err
@@ -20,6 +23,12 @@ func init() {
 		return obey(verdicts[0])
 	})
 	sdk.HandleBatch(func(ctx context.Context, b *sdk.Batch) error {
+		if url := timerLedger(ctx); url != "" {
+			for i, ev := range b.Events {
+				b.Fail(i, handleTimed(ctx, url, ev, inBatch(ctx, b, i)))
+			}
+			return nil
+		}
 		verdicts, err := report(ctx, b.Events...)
 		for i, verdict := range verdicts {
 			b.Fail(i, obey(verdict))
