@@ -48,7 +48,7 @@ func (r *rig) timers(reactor *host.Reactor) host.TimerStatus {
 
 func (r *rig) awaitTimers(reactor *host.Reactor, waiting, due uint64) {
 	r.Helper()
-	// A timer that fires between the two counts is in neither, so the first read is confirmed.
+	// The server's count of due timers can lag, so the first read is confirmed.
 	r.eventually(fmt.Sprint(waiting, " timers wait and ", due, " are due"), func() bool {
 		first, second := r.timers(reactor), r.timers(reactor)
 		return first.Waiting == waiting && second.Waiting == waiting && second.Due == due

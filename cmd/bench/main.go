@@ -30,6 +30,8 @@ var suites = []struct {
 	{"budget", memoryBudget},
 	{"swap", swaps},
 	{"dlq", deadLetters},
+	{"history", histories},
+	{"timers", timers},
 	{"size", sizes},
 	{"level", memoryOverTime},
 	{"idle", idleReactors},

@@ -16,6 +16,7 @@ import (
 // relayed lists the imports in the order of relay.wat's table.
 var relayed = []abi.Import{
 	abi.ImportHTTP, abi.ImportConfig, abi.ImportSecret, abi.ImportStateGet, abi.ImportStatePut, abi.ImportStateDelete, abi.ImportEmit,
+	abi.ImportTimerSet, abi.ImportTimerCancel, abi.ImportHistory, abi.ImportPublish, abi.ImportCall,
 }
 
 type request interface{ AppendFrame([]byte) []byte }

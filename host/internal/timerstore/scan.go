@@ -38,9 +38,6 @@ func (s *Store) CountDue(ctx context.Context) (uint64, error) {
 
 // Summarize returns a zero summary if no host has opened the timers yet.
 func (s *Store) Summarize(ctx context.Context) (summary Summary, err error) {
-	if summary.Due, err = s.CountDue(ctx); err != nil {
-		return summary, err
-	}
 	tick, _, err := s.read(ctx, kindTick)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return summary, nil
@@ -51,6 +48,9 @@ func (s *Store) Summarize(ctx context.Context) (summary Summary, err error) {
 	}
 	if summary.Waiting, err = jsutil.Count(ctx, s.js, s.cfg.Name, s.prefix+"at.>"); err == nil && summary.Waiting > 0 {
 		summary.Next, err = s.earliest(ctx, nil)
+	}
+	if err == nil { // It comes last, so that a timer which fires meanwhile is not missed.
+		summary.Due, err = s.CountDue(ctx)
 	}
 	return summary, err
 }
