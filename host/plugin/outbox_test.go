@@ -140,7 +140,7 @@ func TestRefusalsOfTimersAndMessages(t *testing.T) {
 	all.wantError(abi.ImportTimerSet, timerFor("k", tomorrow, abi.Event{}), abi.CodeInvalid, "no type")
 	all.wantError(abi.ImportTimerSet, timerFor("k", tomorrow, abi.Event{Type: "due", Data: make([]byte, 64<<10)}), abi.CodeLimit, "64 KiB")
 	all.wantError(abi.ImportTimerCancel, &abi.TimerRequest{Key: strings.Repeat("k", 1025)}, abi.CodeLimit, "1 KiB")
-	all.wantError(abi.ImportCall, messageTo("prices.hat", nil), abi.CodeLimit, "2 MiB")
+	all.wantError(abi.ImportCall, messageTo("prices.hat", nil), abi.CodeLimit, "2.0 MiB")
 	for _, name := range []abi.Import{abi.ImportPublish, abi.ImportCall} {
 		for _, subject := range []string{"$JS.API.INFO", "$SYS.x", "$KV.b.k", "$O.b.x", "$RITA_HOST.live.x", "_INBOX.x"} {
 			all.wantError(name, messageTo(subject, nil), abi.CodeDenied, "no grant reaches")

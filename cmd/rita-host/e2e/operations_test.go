@@ -28,11 +28,12 @@ max_deliver = 1
 [[reactor]]
 name = "counter"
 module = "effects.wasm"
-filters = ["*.*.count", "*.*.relay"]
+filters = ["*.*.count", "*.*.relay", "*.*.remind"]
 order = "entity"
 max_ack_pending = 8
 kv = true
 allow_emit = ["*.*.relayed"]
+schedule = "@yearly"` + reminderGrants + `
 [[reactor]]
 name = "mail"
 filters = ["*.*.count"]
@@ -50,7 +51,7 @@ func (s *workdir) writeShopModules() {
 	s.write("fixed.wasm", s.guest("ack"))
 }
 
-// createStoredData stores progress, state, a dead letter, a deployed module and a
+// createStoredData stores progress, state, a timer, a dead letter, a deployed module and a
 // pending event.
 func (s *workdir) createStoredData() {
 	s.writeShopModules()
@@ -58,6 +59,8 @@ func (s *workdir) createStoredData() {
 	s.succeed("publish", "--entity", "order.1", "--type", "count")
 	p.await("ack", "reactor", "counter")
 	p.await("term", "reactor", "mail")
+	s.exec(0, remindIn("order.3", "1h"), "publish")
+	p.await("ack", "entity", "order.3")
 	s.succeed("deploy", "mail", "fixed.wasm")
 	p.stop()
 	s.succeed("publish", "--entity", "order.2", "--type", "count")
@@ -68,6 +71,8 @@ func (s *workdir) expectStoredData() {
 	p.await("seen <order.1><order.2>.")
 	p.await("ack", "reactor", "mail", "entity", "order.2")
 	p.expectCount(0, "", "entity", "order.1")
+	p.expectCount(0, "stored data is lost")
+	s.contains(collapseSpaces(s.succeed("reactor", "info", "counter")), "timers waiting 1")
 	s.succeed("dlq", "redrive", "mail", "--all", "--yes")
 	p.await("ack", "reactor", "mail", "entity", "order.1")
 	p.stop()
@@ -158,7 +163,7 @@ func (s *workdir) expectAllDocumentedAndReplicated(url string) {
 			}
 		}
 	}
-	if streams != 5 {
+	if streams != 6 {
 		s.Errorf("%d streams", streams)
 	}
 }
@@ -166,7 +171,8 @@ func (s *workdir) expectAllDocumentedAndReplicated(url string) {
 func TestDocumentedPermissionsSuffice(t *testing.T) {
 	s := newWorkdir(t, "")
 	s.writeShopModules()
-	url := startCluster(s, regexp.MustCompile(`\$\w+_PASSWORD`).ReplaceAllString(s.snippets(operations, "Permissions", "conf")[0], secret))
+	conf := strings.Replace(s.snippets(operations, "Permissions", "conf")[0], "users: [", "users: [{ user: mail, password: $MAIL_PASSWORD }", 1)
+	url := startCluster(s, regexp.MustCompile(`\$\w+_PASSWORD`).ReplaceAllString(conf, secret))
 	s.env = []string{"HOST_PASSWORD=" + secret}
 	for _, role := range []string{"host", "deployer", "publisher"} {
 		login := strings.NewReplacer("nats://127.0.0.1:4222", url, "host", role).Replace(s.snippets(operations, "Permissions", "toml")[0])
@@ -189,6 +195,10 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	s.eventually("the metrics from JetStream", func() bool {
 		return strings.Contains(p.withAdmin().get("/metrics").body, `rita_host_dead_letters{reactor="mail"} 1`)
 	})
+	mails := s.startMailService(s.jetStreamAt(strings.ReplaceAll(url, "//", "//mail:"+secret+"@")))
+	s.write("events.jsonl", remindIn("order.2", "1h")+remindIn("order.2", "0s"))
+	as("publisher", "publish", "events.jsonl")
+	expectEqual(s, "the mail", string(mails.await(1).Data), "remind at 1950")
 	as("deployer", "deploy", "mail", "plugins/mail.wasm")
 	as("deployer", "deploy", "mail", "fixed.wasm")
 	s.contains(as("host", "dlq", "list", "mail"), "order.1")
@@ -196,7 +206,7 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	p.await("ack", "reactor", "mail")
 	as("deployer", "rollback", "mail")
 	as("deployer", "history", "mail")
-	for _, command := range []string{"list", "pause mail", "info mail", "resume mail", "replay mail --from all --yes", "create extra", "update extra --max-deliver 2", "delete extra --yes"} {
+	for _, command := range []string{"list", "pause mail", "info mail", "info counter", "resume mail", "replay mail --from all --yes", "create extra", "update extra --max-deliver 2 --timers true", "delete extra --yes"} {
 		as("host", strings.Fields("reactor "+command)...)
 	}
 	p.awaitNth(2, "term", "reactor", "mail")

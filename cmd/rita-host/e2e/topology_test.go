@@ -51,7 +51,8 @@ func TestFeaturesOnOtherPeoplesServers(t *testing.T) {
 			s.write("ack.wasm", s.guest("ack"))
 			s.write("host.toml", "[nats]\n"+start(s)+"\n[[store]]\nname = 'orders'\n[defaults]\nbackoff = ['1h']\n"+
 				declare("count", `filters = ["order.*.count", "order.*.relay"]`, "kv = true", `allow_emit = ["order"]`, `order = "entity"`, "max_ack_pending = 8")+
-				declare("mail", `filters = ["order.*.relayed"]`))
+				declare("mail", `filters = ["order.*.relayed"]`)+
+				declare("report", `schedule = "@every 1s"`, "module = 'ack.wasm'"))
 			p := s.start()
 
 			// State, order, a follow-up event and dead letters.
@@ -71,6 +72,7 @@ func TestFeaturesOnOtherPeoplesServers(t *testing.T) {
 			s.succeed("reactor", "replay", "count", "--from", "1", "--yes")
 			p.await("seen <order.1><order.1>.")
 			s.awaitIdle("count")
+			p.awaitNth(2, "ack", "reactor", "report", "timer", "true")
 			p.stop()
 			for _, line := range p.logged("", "level", "WARN") {
 				t.Errorf("a warning: %v", line)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rita-host/rita-host/sdk"
 )
@@ -18,6 +19,9 @@ func init() {
 	sdk.HandleType("loop", emit("loop"))
 	sdk.HandleType("call-count", afterCall(count))
 	sdk.HandleType("call-relay", afterCall(emit("relayed")))
+	sdk.HandleType("remind", remind)
+	sdk.HandleType("reminder-due", mail)
+	sdk.HandleType("tick", func(context.Context, *sdk.Event) error { return nil })
 }
 
 func main() {}
@@ -83,4 +87,30 @@ func afterCall(then func(context.Context, *sdk.Event) error) func(context.Contex
 		}
 		return then(ctx, ev)
 	}
+}
+
+// remind sets a timer, after the duration that is the event's data.
+func remind(ctx context.Context, ev *sdk.Event) error {
+	var text string
+	if err := ev.Decode(&text); err != nil {
+		return err
+	}
+	wait, err := time.ParseDuration(text)
+	return errors.Join(err, sdk.SetTimer(ctx, ev.Entity, time.Now().Add(wait), &sdk.Event{Type: "reminder-due", Meta: ev.Meta}))
+}
+
+// mail publishes the last type in the entity's history, with the reply to a call.
+func mail(ctx context.Context, ev *sdk.Event) error {
+	var last string
+	for past, err := range sdk.History(ctx, ev.Entity) {
+		if err != nil {
+			return err
+		}
+		last = past.Type
+	}
+	reply, err := sdk.Call(ctx, &sdk.Message{Subject: "prices.quote"})
+	if err != nil {
+		return err
+	}
+	return sdk.Publish(ctx, &sdk.Message{Subject: "mail.send", Data: fmt.Append(nil, last, " at ", string(reply.Data))})
 }
