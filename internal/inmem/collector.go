@@ -1,4 +1,4 @@
-// Package inmem provides in-memory versions of a plugin's state, emitter and log, for
+// Package inmem provides in-memory versions of the services that a plugin is granted, for
 // package sdktest and the test command.
 package inmem
 
@@ -40,6 +40,17 @@ type Outbox struct{ Collector[abi.Event] }
 func (o *Outbox) Emit(_ context.Context, events ...*abi.Event) error {
 	for _, ev := range events {
 		o.Add(*ev)
+	}
+	return nil
+}
+
+// Publisher is a plugin.Publisher that collects the messages.
+type Publisher struct{ Collector[abi.Message] }
+
+// Publish never fails.
+func (p *Publisher) Publish(_ context.Context, messages ...*abi.Message) error {
+	for _, msg := range messages {
+		p.Add(*msg)
 	}
 	return nil
 }

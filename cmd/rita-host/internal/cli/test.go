@@ -41,6 +41,11 @@ For a handler of batches, a case may list events, each with its own "expect":
   {"batch": [{"entity": "order.1", "type": "order-updated"},
              {"entity": "order.2", "type": "bad", "expect": {"status": "term"}}]}
 
+"history" lists earlier events, and "calls" the replies to NATS requests. A case
+with only "wait" moves time, and fires the timers that fall due:
+
+  {"wait": "24h", "expect": {"publishes": [{"subject": "mail.send"}]}}
+
 The output of dlq show --json, nats stream get --json and nats sub --dump is
 accepted as it is. Limits and grants are those of the module's reactor in host.toml.`,
 		Example: `  rita-host test plugins/notifier.wasm test.json

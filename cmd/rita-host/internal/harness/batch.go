@@ -39,23 +39,24 @@ func (c *Case) readBatchEntry(object json.RawMessage) error {
 	}
 	misplaced := func(json.RawMessage) error { return errors.New(`applies to the whole batch; move it beside "batch"`) }
 	err = c.readEvent(members, fields{
-		"name": textInto(&c.name), "wait": misplaced, "state": misplaced, "http": misplaced,
+		"name": textInto(&c.name), "wait": misplaced, "state": misplaced, "http": misplaced, "calls": misplaced, "history": misplaced,
 		"expect": fields{
 			"status": choiceInto(&c.expect.status, abi.Ack.String(), abi.Nak.String(), abi.Term.String(), rerun),
 			"reason": textInto(&c.expect.reason),
 			"delay":  optional(&c.expect.delay, durationInto),
 			"fault":  misplaced, "emits": misplaced, "requests": misplaced, "logs": misplaced, "state": misplaced,
+			"timers": misplaced, "fired": misplaced, "publishes": misplaced, "calls": misplaced,
 		}.read,
 	})
-	if err == nil && c.deadLetter != nil && !c.deadLetter.hasEvent() {
+	if err == nil && c.isSkipped() {
 		return fmt.Errorf("it is %s, so it reaches no handler; remove it from the batch", c.deadLetter.cause)
 	}
 	return err
 }
 
-// entries returns the cases that hold the events of c: those of its batch, or itself.
+// entries returns the cases that hold the events of c: those of its batch, itself, or none.
 func (c *Case) entries() []*Case {
-	if c.batch != nil {
+	if c.event == nil {
 		return c.batch
 	}
 	return []*Case{c}

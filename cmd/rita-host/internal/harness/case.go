@@ -18,10 +18,11 @@ import (
 
 const maxCasesText = 64 << 20
 
-// Case is one delivery, with its setup and its expectations.
+// Case is one delivery or one move of time, with its setup and its expectations.
 type Case struct {
-	line  int
-	name  string
+	line int
+	name string
+	// event is nil for a batch, and for a case that only waits.
 	event *abi.Event
 	// batch is set instead of event if the case is a batch. It has a case for each event.
 	batch []*Case
@@ -30,10 +31,15 @@ type Case struct {
 	// message is set if the case is a NATS message.
 	message *events.Message
 
-	wait    time.Duration
-	state   map[string]*string
-	replies []reply
-	expect  expectation
+	// tenant is the one whose state the case sets and checks.
+	tenant string
+	wait   *time.Duration
+	state  map[string]*string
+	// history has a case for each event that is stored first.
+	history     []*Case
+	replies     []reply
+	callReplies []callReply
+	expect      expectation
 }
 
 // ReadCases reads and validates a whole file, so that no case runs if any is invalid.
@@ -68,19 +74,46 @@ func parseCase(members []events.Member, line int) (*Case, error) {
 	if events.HasKey(members, "batch") && !events.IsCloudEvent(members) {
 		return c, c.readBatch(members)
 	}
+	if isWait(members) {
+		return c, c.readWait(members)
+	}
 	return c, c.readEvent(members, c.callFields())
 }
 
 // callFields returns the keys of a case that do not describe an event.
 func (c *Case) callFields() fields {
 	return fields{
-		"name":   textInto(&c.name),
-		"wait":   durationInto(&c.wait),
-		"state":  mapOf(&c.state, textOrNull),
-		"http":   listOf(&c.replies, (*reply).read),
-		"expect": c.expect.read,
+		"name":    textInto(&c.name),
+		"wait":    optional(&c.wait, durationInto),
+		"state":   mapOf(&c.state, textOrNull),
+		"http":    listOf(&c.replies, (*reply).read),
+		"calls":   listOf(&c.callReplies, (*callReply).read),
+		"history": listOf(&c.history, c.readPastEvent),
+		"expect":  c.expect.read,
 	}
 }
+
+// readPastEvent reads an entry of "history".
+func (c *Case) readPastEvent(entry **Case, object json.RawMessage) error {
+	members, err := events.Members(object)
+	if err != nil {
+		return err
+	}
+	past := &Case{line: c.line}
+	*entry = past
+	switch err := past.readEvent(members, fields{}); {
+	case err != nil:
+		return err
+	case past.event.Timer:
+		return errors.New("a timer is in no store, so it is in no history; remove it")
+	case past.isSkipped():
+		return fmt.Errorf("it is %s, so it is in no history; remove it", past.deadLetter.cause)
+	}
+	return nil
+}
+
+// isSkipped reports whether the case is a dead letter that no handler would get.
+func (c *Case) isSkipped() bool { return c.deadLetter != nil && !c.deadLetter.hasEvent() }
 
 // readEvent reads an event, a dead letter or a message, which may also have the known keys.
 func (c *Case) readEvent(members []events.Member, known fields) (err error) {
@@ -90,6 +123,7 @@ func (c *Case) readEvent(members []events.Member, known fields) (err error) {
 		"redelivered":     flagInto(&delivery.Redelivered),
 		"redriven":        flagInto(&delivery.Redriven),
 		"replayed":        flagInto(&delivery.Replayed),
+		"timer":           flagInto(&delivery.Timer),
 		"sequence":        intInto(&delivery.Sequence, 1, math.MaxInt64),
 		"idempotency_key": textInto(&delivery.IdempotencyKey),
 		"subject":         textInto(&delivery.Subject),
@@ -109,7 +143,11 @@ func (c *Case) readEvent(members []events.Member, known fields) (err error) {
 	if err != nil {
 		return err
 	}
+	if delivery.Timer && c.deadLetter == nil && (delivery.Sequence != 0 || c.message != nil) {
+		return errors.New("timer: a timer is in no store, so it is not a stored message and has no sequence; give its entity, type and data")
+	}
 	ev := c.event
+	ev.Timer = delivery.Timer
 	ev.Attempt, ev.Redriven, ev.Replayed = max(delivery.Attempt, 1), delivery.Redriven, delivery.Replayed
 	ev.Redelivered = delivery.Redelivered || ev.Redriven || ev.Attempt > 1
 	ev.Sequence, ev.Subject, ev.IdempotencyKey = delivery.Sequence, delivery.Subject, delivery.IdempotencyKey

@@ -45,6 +45,9 @@ func (c *Case) readDeadLetter(members []events.Member, known fields, delivery *a
 	if err := known.readAll(members); err != nil {
 		return err
 	}
+	if events.HasKey(members, "sequence") && delivery.Sequence == 0 && c.deadLetter.hasEvent() {
+		delivery.Timer = true // Every other event has a sequence.
+	}
 	c.name = cmp.Or(c.name, fmt.Sprintf("dead letter %d of %s", id, c.deadLetter.reactor))
 	delivery.Attempt = cmp.Or(delivery.Attempt, attempts)
 	if !c.deadLetter.hasEvent() {

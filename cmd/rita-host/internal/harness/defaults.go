@@ -3,37 +3,87 @@ package harness
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
+	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
 // Complete fills in the fields that the cases omit, as the reactor's store would. It
 // returns an error for an event that the store would not accept.
 func Complete(cases []*Case, r config.Reactor) error {
-	var last uint64
-	for _, c := range allEntries(cases) {
-		layout := c.layoutIn(r.Store)
-		if c.message != nil {
-			if err := c.decodeMessage(layout); err != nil {
-				return fmt.Errorf("line %d: %w", c.line, err)
-			}
-		}
-		ev, reactor := c.event, r.Name()
-		ev.Sequence = cmp.Or(ev.Sequence, last+1)
-		last = max(last, ev.Sequence)
-		if c.deadLetter != nil {
-			reactor = c.deadLetter.reactor
-		} else if err := completeEvent(ev, r, layout); err != nil {
+	store := completer{reactor: r}
+	for _, c := range cases {
+		if err := store.completeCase(c); err != nil {
 			return fmt.Errorf("line %d: %w", c.line, err)
 		}
-		ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, layout.IdempotencyKey(reactor, ev))
 	}
 	return nil
+}
+
+// completer numbers the events of a file.
+type completer struct {
+	reactor config.Reactor
+	// last is the highest sequence so far, and timers counts the events that have none.
+	last, timers uint64
+}
+
+func (s *completer) completeCase(c *Case) error {
+	for i, past := range c.history {
+		if err := s.completeEntry(past); err != nil {
+			return fmt.Errorf("history: entry %d: %w", i+1, err)
+		}
+	}
+	for _, entry := range c.entries() {
+		if err := s.completeEntry(entry); err != nil {
+			return err
+		}
+	}
+	if len(c.entries()) == 0 {
+		c.tenant = cmp.Or(c.tenant, s.reactor.Tenant)
+		return nil
+	}
+	first := c.entries()[0].event
+	c.tenant = first.Tenant
+	for i, past := range c.history {
+		if !first.Timer && past.event.Sequence >= first.Sequence {
+			return fmt.Errorf(`history: entry %d has the sequence %d, which is not before the case's %d; give it a lower "sequence"`, i+1, past.event.Sequence, first.Sequence)
+		}
+	}
+	return nil
+}
+
+func (s *completer) completeEntry(c *Case) error {
+	r, layout := s.reactor, c.layoutIn(s.reactor.Store)
+	if c.message != nil {
+		if err := c.decodeMessage(layout); err != nil {
+			return err
+		}
+	}
+	ev, reactor := c.event, r.Name()
+	if ev.Timer {
+		s.timers++
+		ev.Sequence, ev.ID = 0, cmp.Or(ev.ID, fmt.Sprint("timer-", s.timers))
+	} else {
+		ev.Sequence = cmp.Or(ev.Sequence, s.last+1)
+		s.last = max(s.last, ev.Sequence)
+	}
+	if c.deadLetter != nil {
+		reactor = c.deadLetter.reactor
+	} else if err := completeEvent(ev, r, layout); err != nil {
+		return err
+	}
+	ev.IdempotencyKey = cmp.Or(ev.IdempotencyKey, idempotencyKey(layout, reactor, ev))
+	return nil
+}
+
+func idempotencyKey(layout rita.Layout, reactor string, ev *abi.Event) string {
+	if ev.Timer {
+		return rita.DeriveKey(reactor, ev.Tenant, ev.ID)
+	}
+	return layout.IdempotencyKey(reactor, ev)
 }
 
 func allEntries(cases []*Case) (all []*Case) {
@@ -45,29 +95,21 @@ func allEntries(cases []*Case) (all []*Case) {
 
 func completeEvent(ev *abi.Event, r config.Reactor, layout rita.Layout) error {
 	// An event with an explicit subject may come from a publisher that does not follow Rita's rules.
-	if ev.Subject == "" && layout.Plain == "" {
+	if ev.Subject == "" && layout.Plain == "" && !ev.Timer {
 		if err := rita.CheckEvent(ev); err != nil {
 			return err
 		}
 	}
 	ev.ID = cmp.Or(ev.ID, fmt.Sprint("event-", ev.Sequence))
 	ev.Tenant = cmp.Or(ev.Tenant, r.Tenant)
-	ev.Subject = cmp.Or(ev.Subject, subjectOf(ev, layout))
-	if ev.Time.IsZero() {
-		ev.Time = time.Now()
-	}
+	ev.Subject = cmp.Or(ev.Subject, inmem.Subject(layout, ev))
 	return nil
 }
 
-func subjectOf(ev *abi.Event, layout rita.Layout) string {
-	tokens := strings.Split(ev.Type, ".")
-	switch {
-	case layout.Plain == "" && ev.Tenant != "":
-		tokens = slices.Insert(tokens, 0, "$ES", layout.Store, ev.Tenant, ev.Entity)
-	case layout.Plain == "":
-		tokens = slices.Insert(tokens, 0, "$ES", layout.Store, ev.Entity)
-	case layout.EntityToken > 0 && layout.EntityToken <= len(tokens)+1 && ev.Entity != ev.Type:
-		tokens = slices.Insert(tokens, layout.EntityToken-1, ev.Entity)
+// completeTime gives the case's event the current time if it has none. That is left until the
+// case runs, so that the time agrees with the handler's clock.
+func (c *Case) completeTime() {
+	if c.event.Time.IsZero() && c.deadLetter == nil {
+		c.event.Time = time.Now()
 	}
-	return strings.Join(tokens, ".")
 }

@@ -29,21 +29,41 @@ type expectation struct {
 	delay                 *time.Duration
 	emits                 []wantedEmit
 	requests              []wantedRequest
+	timers                []wantedTimer
+	fired                 []wantedFiring
+	publishes, calls      []wantedMessage
 	logs                  []wantedLog
 	state                 map[string]*string
 }
 
 func (e *expectation) read(object json.RawMessage) error {
+	known := e.effectFields()
+	maps.Copy(known, e.statusFields())
+	return known.read(object)
+}
+
+// statusFields returns the keys that describe how one delivery ends.
+func (e *expectation) statusFields() fields {
 	return fields{
-		"status":   choiceInto(&e.status, abi.Ack.String(), abi.Nak.String(), abi.Term.String()),
-		"reason":   textInto(&e.reason),
-		"delay":    optional(&e.delay, durationInto),
-		"fault":    e.readFault,
-		"emits":    listOf(&e.emits, (*wantedEmit).read),
-		"requests": listOf(&e.requests, (*wantedRequest).read),
-		"logs":     listOf(&e.logs, (*wantedLog).read),
-		"state":    mapOf(&e.state, textOrNull),
-	}.read(object)
+		"status": choiceInto(&e.status, abi.Ack.String(), abi.Nak.String(), abi.Term.String()),
+		"reason": textInto(&e.reason),
+		"delay":  optional(&e.delay, durationInto),
+		"fault":  e.readFault,
+	}
+}
+
+// effectFields returns the keys that describe what all deliveries of a case do together.
+func (e *expectation) effectFields() fields {
+	return fields{
+		"timers":    listOf(&e.timers, (*wantedTimer).read),
+		"fired":     listOf(&e.fired, (*wantedFiring).read),
+		"publishes": listOf(&e.publishes, (*wantedMessage).read),
+		"calls":     listOf(&e.calls, (*wantedMessage).read),
+		"emits":     listOf(&e.emits, (*wantedEmit).read),
+		"requests":  listOf(&e.requests, (*wantedRequest).read),
+		"logs":      listOf(&e.logs, (*wantedLog).read),
+		"state":     mapOf(&e.state, textOrNull),
+	}
 }
 
 func (e *expectation) readFault(value json.RawMessage) error {
@@ -59,23 +79,33 @@ func (e *expectation) readFault(value json.RawMessage) error {
 	return nil
 }
 
-// observed is everything that one delivery did.
+// observed is everything that the deliveries of one case did.
 type observed struct {
-	status   abi.Status
-	failure  abi.Failure
-	emits    []abi.Event
-	requests []inmem.Request
-	logs     []inmem.Log
-	state    map[string]string
+	timers           []inmem.TimerChange
+	fired            []firing
+	publishes, calls []abi.Message
+	emits            []abi.Event
+	requests         []inmem.Request
+	logs             []inmem.Log
+	state            map[string]string
 }
 
 func (e *expectation) check(d *differences, got observed) {
-	e.checkStatus(d, got)
+	e.checkFired(d, got.fired)
 	if e.emits != nil {
 		checkList(d, "emits", got.emits, e.emits, func(ev abi.Event) string { return ev.Entity + " " + ev.Type })
 	}
 	if e.requests != nil {
 		checkList(d, "requests", got.requests, e.requests, func(r inmem.Request) string { return r.Method + " " + r.URL })
+	}
+	if e.timers != nil {
+		checkList(d, "timers", got.timers, e.timers, func(t inmem.TimerChange) string { return verbOf(t) + " " + t.Key })
+	}
+	if e.publishes != nil {
+		checkList(d, "publishes", got.publishes, e.publishes, func(m abi.Message) string { return m.Subject })
+	}
+	if e.calls != nil {
+		checkList(d, "calls", got.calls, e.calls, func(m abi.Message) string { return m.Subject })
 	}
 	e.checkLogs(d, got.logs)
 	d.subset("state", got.state, e.state)
@@ -88,14 +118,16 @@ func (e *expectation) wantedStatus() string {
 	return cmp.Or(e.status, abi.Ack.String())
 }
 
-func (e *expectation) checkStatus(d *differences, got observed) {
-	if status := e.wantedStatus(); got.status.String() != status {
-		d.add("status", got.status.String(), status)
+// checkStatus checks the result of a delivery.
+func (e *expectation) checkStatus(d *differences, prefix string, result error) {
+	if got, want := abi.StatusOf(result).String(), e.wantedStatus(); got != want {
+		d.add(prefix+"status", got, want)
 	}
-	if fault := string(got.failure.Fault); fault != e.fault && (fault == "" || e.fault != anyFault) {
-		d.add("fault", cmp.Or(fault, "none"), cmp.Or(e.fault, "none"))
+	failure := failureOf(result)
+	if fault := string(failure.Fault); fault != e.fault && (fault == "" || e.fault != anyFault) {
+		d.add(prefix+"fault", cmp.Or(fault, "none"), cmp.Or(e.fault, "none"))
 	}
-	e.checkExplanation(d, "", got.failure)
+	e.checkExplanation(d, prefix, failure)
 }
 
 func (e *expectation) checkExplanation(d *differences, prefix string, got abi.Failure) {
@@ -138,12 +170,14 @@ type wantedEmit struct {
 	data                                 payload
 }
 
-func (w *wantedEmit) read(object json.RawMessage) error {
+func (w *wantedEmit) read(object json.RawMessage) error { return w.fields().read(object) }
+
+func (w *wantedEmit) fields() fields {
 	return fields{
 		"id": optional(&w.id, textInto), "entity": optional(&w.entity, textInto), "type": optional(&w.eventType, textInto),
 		"tenant": optional(&w.tenant, textInto), "codec": optional(&w.codec, textInto), "meta": mapOf(&w.meta, textOrNull),
 		"data": w.data.asJSON("data"), "data_base64": w.data.asBase64("data_base64"),
-	}.read(object)
+	}
 }
 
 func (w wantedEmit) check(d *differences, path string, got abi.Event) {
@@ -165,7 +199,7 @@ type wantedRequest struct {
 func (w *wantedRequest) read(object json.RawMessage) error {
 	return fields{
 		"method": optional(&w.method, textInto), "url": optional(&w.url, textInto), "headers": headersInto(&w.headers),
-		"body": w.body.asText("body"), "json": w.body.asJSON("json"), "body_base64": w.body.asBase64("body_base64"),
+		"body": w.body.asText("body", "json"), "json": w.body.asJSON("json"), "body_base64": w.body.asBase64("body_base64"),
 	}.read(object)
 }
 

@@ -151,18 +151,20 @@ func textOrNull(target **string) reader {
 	}
 }
 
-func headersInto(target *http.Header) reader {
-	values := func(list *[]string) reader {
-		return func(value json.RawMessage) error {
-			if isText(value) {
-				value = slices.Concat([]byte("["), value, []byte("]"))
-			}
-			return valueInto(list, "text in quotes, or a list of texts")(value)
+func headerValues(list *[]string) reader {
+	return func(value json.RawMessage) error {
+		if isText(value) {
+			value = slices.Concat([]byte("["), value, []byte("]"))
 		}
+		return valueInto(list, "text in quotes, or a list of texts")(value)
 	}
+}
+
+// headersInto reads HTTP headers, whose names ignore case.
+func headersInto(target *http.Header) reader {
 	return func(object json.RawMessage) error {
 		var given map[string][]string
-		err := mapOf(&given, values)(object)
+		err := mapOf(&given, headerValues)(object)
 		*target = http.Header{}
 		for _, name := range slices.Sorted(maps.Keys(given)) {
 			canonical := http.CanonicalHeaderKey(name)
@@ -172,7 +174,7 @@ func headersInto(target *http.Header) reader {
 	}
 }
 
-// payload is an HTTP body or an event's data, written as text, JSON or base64.
+// payload is an HTTP body or the data of an event or a message, written as text, JSON or base64.
 type payload struct {
 	// key is the JSON key that set the payload, or empty if none did.
 	key    string
@@ -198,10 +200,11 @@ func (p *payload) asJSON(key string) reader {
 	})
 }
 
-func (p *payload) asText(key string) reader {
+// asText reads text. jsonKey is the key that takes JSON instead.
+func (p *payload) asText(key, jsonKey string) reader {
 	return p.reader(key, func(value json.RawMessage) ([]byte, error) {
 		var body string
-		err := valueInto(&body, `text in quotes; give JSON under "json"`)(value)
+		err := valueInto(&body, fmt.Sprintf("text in quotes; give JSON under %q", jsonKey))(value)
 		return []byte(body), err
 	})
 }

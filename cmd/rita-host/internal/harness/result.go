@@ -24,12 +24,14 @@ type Result struct {
 	Name    string  `json:"name"`
 	Line    int     `json:"line"`
 	Outcome Outcome `json:"result"`
-	// Status, Reason and Fault are the delivery's. A skipped case has only a Reason.
+	// Status, Reason and Fault are the delivery's. A skipped case has only a Reason, and
+	// one that only waits has none of them.
 	Status string    `json:"status,omitempty"`
 	Reason string    `json:"reason,omitempty"`
 	Fault  abi.Fault `json:"fault,omitempty"`
 	// Events is set for a batch.
 	Events []EventResult `json:"events,omitempty"`
+	Effects
 	// The rest is set for a failed case. Omitted counts differences past the limit.
 	Differences []Difference `json:"differences,omitempty"`
 	Omitted     int          `json:"differences_omitted,omitempty"`
@@ -52,6 +54,7 @@ func (r Result) Print(w io.Writer, file string) error {
 	switch r.Outcome {
 	case Passed:
 		fmt.Fprintf(&out, "ok    %s\n", text.Escape(r.Name))
+		r.printEffects(detail)
 	case Skipped:
 		fmt.Fprintf(&out, "skip  %s\n", text.Escape(r.Name))
 		detail(r.Reason)
@@ -66,6 +69,7 @@ func (r Result) Print(w io.Writer, file string) error {
 		if r.Reason != "" {
 			detail("the " + r.Status + "'s reason: " + r.Reason)
 		}
+		r.printEffects(detail)
 		for _, line := range r.Logs {
 			detail("log: " + line)
 		}

@@ -26,14 +26,18 @@ import (
 type Runner struct {
 	plugin  *plugin.Plugin
 	secrets mask.Masker
-	// batched makes a case of one event a batch of one. order is the reactor's.
+	// batched makes a case of one event a batch of one.
 	batched bool
-	order   string
+	reactor config.Reactor
 	// state is nil unless it is granted.
-	state  *inmem.State
-	outbox inmem.Outbox
-	logs   inmem.Recorder
-	http   fakeTransport
+	state     *inmem.State
+	history   *inmem.History
+	timers    *inmem.Timers
+	outbox    inmem.Outbox
+	publisher inmem.Publisher
+	calls     fakeResponder
+	logs      inmem.Recorder
+	http      fakeTransport
 	// logLimiter mirrors the sandbox's rate limit on log lines, keeping one call's lines in reserve.
 	logLimiter *rate.Limiter
 }
@@ -41,10 +45,16 @@ type Runner struct {
 // Load loads a module with a reactor's limits and its resolved grants.
 func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugin.Grants, cacheDir string) (*Runner, error) {
 	r := &Runner{
+		reactor:    reactor,
+		history:    inmem.NewHistory(reactor.Store.Layout()),
 		secrets:    mask.ForGrants(grants.Secrets, grants.HTTPHeaders),
 		logLimiter: rate.NewLimiter(limit.LogLinesPerSecond, limit.LogLinesPerSecond-limit.LogLinesPerCall),
 	}
 	grants.Transport, grants.Emitter = &r.http, &r.outbox
+	grants.History, grants.Publisher, grants.Call = r.history, &r.publisher, r.calls.answer
+	if r.timers = inmem.NewTimers(r.history); reactor.Grants.Timers {
+		grants.Timers = r.timers
+	}
 	if reactor.Grants.KV {
 		r.state = inmem.NewState(cmp.Or(reactor.Grants.KVQuota, limit.DefaultStateQuota), "kv_quota")
 		grants.State = r.state
@@ -61,7 +71,7 @@ func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugi
 		err := fmt.Errorf("%s has batch, but the module does not handle batches; remove the key, or register a handler of batches, in Go by sdk.HandleBatch", reactor.Place())
 		return nil, errors.Join(err, r.Close())
 	}
-	r.batched, r.order = reactor.IsBatched() || !handlesEvents, string(reactor.Durable.Order)
+	r.batched = reactor.IsBatched() || !handlesEvents
 	return r, nil
 }
 
@@ -71,10 +81,10 @@ func (r *Runner) Batched() bool { return r.batched }
 // Close frees the module.
 func (r *Runner) Close() error { return r.plugin.Close() }
 
-// Run delivers one case that [Complete] has filled in.
+// Run runs one case that [Complete] has filled in.
 func (r *Runner) Run(ctx context.Context, c *Case) Result {
 	result := Result{Name: c.name, Line: c.line, Outcome: Passed}
-	if c.deadLetter != nil && !c.deadLetter.hasEvent() {
+	if c.isSkipped() {
 		result.Outcome, result.Reason = Skipped, fmt.Sprintf("it is %s, so it reaches no handler: %s", c.deadLetter.cause, c.deadLetter.reason)
 		return result
 	}
@@ -84,19 +94,35 @@ func (r *Runner) Run(ctx context.Context, c *Case) Result {
 		result.Outcome, result.Differences = Failed, d.found
 		return result
 	}
-	tenant := c.entries()[0].event.Tenant
-	r.prepareState(ctx, d, c, tenant)
 	if len(c.expect.logs) > 0 {
 		// Cases can log faster than the rate limit allows, and a dropped line would fail this case.
 		_ = r.logLimiter.Wait(ctx) // If ctx has ended, so will the delivery.
 	}
 	r.http.begin(c.replies)
-	outcomes, err := r.deliver(ctx, c)
+	r.calls.begin(c.callReplies)
+	var got observed
+	var outcomes []inmem.Outcome
+	var err error
+	delivers := len(c.entries()) > 0
+	if delivers {
+		r.wait(ctx, d, c, &got, &result.Effects)
+		r.prepare(ctx, d, c)
+		outcomes, err = r.deliver(ctx, c)
+		r.collect(&got, &result.Effects)
+	} else {
+		r.prepare(ctx, d, c)
+		r.wait(ctx, d, c, &got, &result.Effects)
+	}
 
-	got := observed{status: abi.StatusOf(err), failure: failureOf(err), emits: r.outbox.Take(), logs: r.logs.Take(), requests: r.http.end(d)}
+	got.emits, got.logs, got.requests = r.outbox.Take(), r.logs.Take(), r.http.end(d)
+	r.calls.end(d)
 	r.logLimiter.ReserveN(time.Now(), min(len(got.logs), r.logLimiter.Burst()))
 	if r.state != nil && c.expect.state != nil {
-		got.state = r.state.Values(tenant)
+		got.state = r.state.Values(c.tenant)
+	}
+	if delivers {
+		c.expect.checkStatus(d, "", err)
+		result.Status, result.Reason, result.Fault = abi.StatusOf(err).String(), failureOf(err).Reason, failureOf(err).Fault
 	}
 	c.expect.check(d, got)
 	result.Events = c.checkBatch(d, outcomes)
@@ -105,8 +131,6 @@ func (r *Runner) Run(ctx context.Context, c *Case) Result {
 			result.Warnings = append(result.Warnings, line.Message)
 		}
 	}
-
-	result.Status, result.Reason, result.Fault = got.status.String(), got.failure.Reason, got.failure.Fault
 	if len(d.found) > 0 {
 		result.Outcome, result.Differences, result.Omitted, result.Logs = Failed, d.found, d.omitted, describeLogs(got.logs)
 	}
@@ -115,10 +139,12 @@ func (r *Runner) Run(ctx context.Context, c *Case) Result {
 
 // deliver returns the call's result, and for a batch case each event's outcome.
 func (r *Runner) deliver(ctx context.Context, c *Case) ([]inmem.Outcome, error) {
+	r.timers.BeginDelivery()
+	r.store(c.entries())
 	if c.batch == nil && !r.batched {
 		return nil, r.plugin.Handle(ctx, c.event)
 	}
-	batch := &abi.Batch{Order: r.order}
+	batch := &abi.Batch{Order: string(r.reactor.Durable.Order)}
 	for _, entry := range c.entries() {
 		batch.Events = append(batch.Events, entry.event)
 	}
@@ -130,22 +156,41 @@ func (r *Runner) deliver(ctx context.Context, c *Case) ([]inmem.Outcome, error) 
 	return outcomes, err
 }
 
-func (r *Runner) prepareState(ctx context.Context, d *differences, c *Case, tenant string) {
+// store adds the events of cases to the history.
+func (r *Runner) store(entries []*Case) {
+	for _, entry := range entries {
+		entry.completeTime()
+		r.history.Add(entry.event)
+	}
+}
+
+// collect takes the calls, publishes and timer changes of the last delivery.
+func (r *Runner) collect(got *observed, shown *Effects) {
+	calls, publishes, timers := r.calls.requests.Take(), r.publisher.Take(), r.timers.Take()
+	got.calls, got.publishes, got.timers = append(got.calls, calls...), append(got.publishes, publishes...), append(got.timers, timers...)
+	shown.addMessages(r.secrets, &shown.Calls, "called", calls)
+	shown.addMessages(r.secrets, &shown.Publishes, "published", publishes)
+	shown.addTimers(r.secrets, timers)
+}
+
+// prepare stores the case's history and state.
+func (r *Runner) prepare(ctx context.Context, d *differences, c *Case) {
+	if len(c.history) > 0 && len(r.reactor.Grants.AllowRead) == 0 {
+		d.add("history", "history is not granted", "allow_read for the reactor in host.toml")
+	}
+	r.store(c.history)
 	if r.state == nil {
 		if len(c.state) > 0 || len(c.expect.state) > 0 {
 			d.add("state", "state is not granted", "kv = true for the reactor in host.toml")
 		}
 		return
 	}
-	if c.wait > 0 {
-		r.state.Age(c.wait)
-	}
 	for _, key := range slices.Sorted(maps.Keys(c.state)) {
 		var err error
 		if value := c.state[key]; value == nil {
-			err = r.state.Delete(ctx, tenant, key)
+			err = r.state.Delete(ctx, c.tenant, key)
 		} else {
-			_, err = r.state.Put(ctx, tenant, abi.Write{Key: key, Value: []byte(*value)})
+			_, err = r.state.Put(ctx, c.tenant, abi.Write{Key: key, Value: []byte(*value)})
 		}
 		if err != nil {
 			d.add(member("state", key), err.Error(), "room in kv_quota to set it before the delivery")

@@ -35,7 +35,7 @@ func (r *reply) read(object json.RawMessage) error {
 	err := fields{
 		"method": textInto(&r.method), "url": textInto(&r.url),
 		"status": intInto(&r.status, 200, 599), "headers": headersInto(&r.headers), "error": optional(&r.failure, textInto),
-		"body": r.body.asText("body"), "json": r.body.asJSON("json"), "body_base64": r.body.asBase64("body_base64"),
+		"body": r.body.asText("body", "json"), "json": r.body.asJSON("json"), "body_base64": r.body.asBase64("body_base64"),
 		"delay": durationInto(&r.delay), "cut": flagInto(&r.cut),
 	}.read(object)
 	if err == nil && r.failure != nil && (r.status != 0 || r.headers != nil || r.body.key != "" || r.cut) {
