@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,7 @@ func init() {
 	}
 	for eventType, effect := range map[string]func(context.Context, *sdk.Event, *task) error{
 		"config": config, "secret": secret, "fetch": fetch, "state": state, "emit": emit,
+		"timer": alone.timer, "history": alone.history, "publish": alone.publish, "call": call,
 	} {
 		sdk.HandleType(eventType, func(ctx context.Context, ev *sdk.Event) error {
 			var t task
@@ -77,6 +79,8 @@ func batch(ctx context.Context, b *sdk.Batch) (result error) {
 			if ev.Type == "emit-nak" {
 				b.Fail(i, errors.New("changed its mind"))
 			}
+		case "timer", "history", "publish", "call", "timer-alone", "history-alone", "publish-alone":
+			b.Fail(i, inBatch(ctx, b, i))
 		}
 	}
 	return result
@@ -90,7 +94,7 @@ func fields(ctx context.Context, ev *sdk.Event) error {
 		sdk.String("id", ev.ID), sdk.String("entity", ev.Entity), sdk.String("type", ev.Type), sdk.String("tenant", ev.Tenant),
 		sdk.String("subject", ev.Subject), sdk.String("codec", ev.Codec), sdk.String("key", ev.IdempotencyKey),
 		sdk.Int("seconds", ev.Time.Unix()), sdk.Int("nanos", ev.Time.Nanosecond()), sdk.Int("sequence", ev.Sequence), sdk.Int("attempt", ev.Attempt),
-		flag("redelivered", ev.Redelivered), flag("redriven", ev.Redriven), flag("replayed", ev.Replayed),
+		flag("redelivered", ev.Redelivered), flag("redriven", ev.Redriven), flag("replayed", ev.Replayed), flag("timer", ev.Timer),
 		sdk.String("source", ev.Meta["source"]), sdk.Int("bytes", len(ev.Data)))
 	return sdk.Emit(ctx, &sdk.Event{Entity: ev.Entity, Type: "seen", Codec: ev.Codec, Data: ev.Data, Meta: ev.Meta})
 }
@@ -145,10 +149,12 @@ func order(ctx context.Context, ev *sdk.Event) error {
 
 // task is the data of an event that asks for a side effect.
 type task struct {
-	op, key, value string
+	op, key, value, entity string
+	// then is "nak" or "term" to fail after a timer's change or a publish.
+	then string
 	// times repeats the value, if it is above 0.
-	times, ttl, timeout     int64
-	noRedirect, discardBody bool
+	times, ttl, timeout, after, stop int64
+	noRedirect, discardBody          bool
 }
 
 func (t *task) read(ev *sdk.Event) error {
@@ -161,6 +167,14 @@ func (t *task) read(ev *sdk.Event) error {
 				t.key = r.Text()
 			case "value":
 				t.value = r.Text()
+			case "entity":
+				t.entity = r.Text()
+			case "then":
+				t.then = r.Text()
+			case "after_s":
+				t.after = r.Int()
+			case "stop":
+				t.stop = r.Int()
 			case "times":
 				t.times = r.Int()
 			case "ttl_ms":
@@ -182,7 +196,7 @@ func (t *task) read(ev *sdk.Event) error {
 func failed(ctx context.Context, err error) error {
 	for kind, sentinel := range map[string]error{
 		"invalid": sdk.ErrInvalid, "limit": sdk.ErrLimit, "denied": sdk.ErrDenied,
-		"not_found": sdk.ErrNotFound, "conflict": sdk.ErrConflict, "unavailable": sdk.ErrUnavailable,
+		"not_found": sdk.ErrNotFound, "conflict": sdk.ErrConflict, "unavailable": sdk.ErrUnavailable, "no_responders": sdk.ErrNoResponders,
 	} {
 		if errors.Is(err, sentinel) {
 			sdk.LogWarn(ctx, "failed", sdk.String("kind", kind))
@@ -261,4 +275,118 @@ func emit(ctx context.Context, ev *sdk.Event, t *task) error {
 		return errors.New("changed its mind")
 	}
 	return nil
+}
+
+// caused holds the functions that need a cause, which in a batch is one of its events.
+type caused struct {
+	set    func(context.Context, string, time.Time, *sdk.Event) error
+	cancel func(context.Context, string) error
+	read   func(context.Context, string) iter.Seq2[*sdk.Event, error]
+	send   func(context.Context, *sdk.Message) error
+}
+
+var alone = caused{sdk.SetTimer, sdk.CancelTimer, sdk.History, sdk.Publish}
+
+// inBatch runs the route of event i with the batch's functions. A type that ends in "-alone"
+// uses those for single events, which fail.
+func inBatch(ctx context.Context, b *sdk.Batch, i int) error {
+	ev := b.Events[i]
+	var t task
+	if err := t.read(ev); err != nil {
+		return err
+	}
+	with := caused{
+		func(ctx context.Context, key string, at time.Time, due *sdk.Event) error {
+			return b.SetTimer(ctx, i, key, at, due)
+		},
+		func(ctx context.Context, key string) error { return b.CancelTimer(ctx, i, key) },
+		func(ctx context.Context, entity string) iter.Seq2[*sdk.Event, error] {
+			return b.History(ctx, i, entity)
+		},
+		func(ctx context.Context, msg *sdk.Message) error { return b.Publish(ctx, i, msg) },
+	}
+	route, isAlone := strings.CutSuffix(ev.Type, "-alone")
+	if isAlone {
+		with = alone
+	}
+	return map[string]func(context.Context, *sdk.Event, *task) error{
+		"timer": with.timer, "history": with.history, "publish": with.publish, "call": call,
+	}[route](ctx, ev, &t)
+}
+
+// finish returns the error of a call, or else the failure that then asks for.
+func (t *task) finish(ctx context.Context, err error) error {
+	switch {
+	case err != nil:
+		return failed(ctx, err)
+	case t.then == "nak":
+		return errors.New("changed its mind")
+	case t.then == "term":
+		return fmt.Errorf("%w: changed its mind", sdk.ErrUnprocessable)
+	}
+	return nil
+}
+
+// timer cancels the timer of key if op is "cancel". Otherwise it sets it to after_s from the
+// event's time, with entity, with the type in value, and with this event's codec, data and metadata.
+func (c caused) timer(ctx context.Context, ev *sdk.Event, t *task) error {
+	if t.op == "cancel" {
+		return t.finish(ctx, c.cancel(ctx, t.key))
+	}
+	due := &sdk.Event{Entity: t.entity, Type: t.value, Codec: ev.Codec, Data: ev.Data, Meta: ev.Meta}
+	return t.finish(ctx, c.set(ctx, t.key, ev.Time.Add(time.Duration(t.after)*time.Second), due))
+}
+
+// history reads the events of entity, or only the first stop of them. It logs the first three,
+// and then a summary.
+func (c caused) history(ctx context.Context, ev *sdk.Event, t *task) error {
+	var count int64
+	var last string
+	for past, err := range c.read(ctx, t.entity) {
+		if err != nil {
+			return failed(ctx, err)
+		}
+		if count++; count <= 3 {
+			sdk.LogInfo(ctx, "past", sdk.String("id", past.ID), sdk.String("entity", past.Entity), sdk.String("type", past.Type),
+				sdk.String("tenant", past.Tenant), sdk.Int("seconds", past.Time.Unix()), sdk.Int("sequence", past.Sequence), sdk.Int("attempt", past.Attempt),
+				sdk.String("key", past.IdempotencyKey), sdk.String("source", past.Meta["source"]), sdk.String("data", string(past.Data)))
+		}
+		if last = past.ID; count == t.stop {
+			break
+		}
+	}
+	sdk.LogInfo(ctx, "history", sdk.Int("count", count), sdk.String("last", last), sdk.String("current", ev.ID))
+	return nil
+}
+
+// message has the subject in key and the data in value. op names one more header, if it is set.
+func (t *task) message() *sdk.Message {
+	msg := &sdk.Message{Subject: t.key, Header: sdk.Header{"X-Tag": {"a", "b"}}, Data: []byte(t.value)}
+	if t.op != "" {
+		msg.Header.Add(t.op, "1")
+	}
+	return msg
+}
+
+func (c caused) publish(ctx context.Context, _ *sdk.Event, t *task) error {
+	return t.finish(ctx, c.send(ctx, t.message()))
+}
+
+// call logs the reply, and a service's error after it.
+func call(ctx context.Context, _ *sdk.Event, t *task) error {
+	callCtx := ctx
+	if t.timeout > 0 {
+		var cancel context.CancelFunc
+		callCtx, cancel = context.WithTimeout(ctx, time.Duration(t.timeout)*time.Millisecond)
+		defer cancel()
+	}
+	reply, err := sdk.Call(callCtx, t.message())
+	if reply != nil {
+		sdk.LogInfo(ctx, "reply", sdk.String("first", reply.Header.Get("X-Reply")),
+			sdk.String("all", strings.Join(reply.Header.Values("X-Reply"), "|")), sdk.String("data", string(reply.Data)))
+	}
+	if failure, ok := errors.AsType[*sdk.ServiceError](err); ok {
+		sdk.LogWarn(ctx, "service error", sdk.String("code", failure.Code), sdk.String("description", failure.Description))
+	}
+	return failed(ctx, err)
 }
