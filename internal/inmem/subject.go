@@ -8,15 +8,16 @@ import (
 	"github.com/rita-host/rita-host/internal/rita"
 )
 
-// timerSubject stands for the subject of a timer, which in production is one of the host's own.
-const timerSubject = "$RITA_HOST.timer"
+// HostSubjects is the prefix of the host's own subjects. Of the events that a handler gets, only
+// timers have one.
+const HostSubjects = "$RITA_HOST."
 
 // Subject returns the subject that an event would have in a store.
 func Subject(layout rita.Layout, ev *abi.Event) string {
 	tokens := strings.Split(ev.Type, ".")
 	switch {
 	case ev.Timer:
-		return timerSubject
+		return strings.TrimSuffix(HostSubjects+"timer."+ev.Tenant, ".")
 	case layout.Plain == "" && ev.Tenant != "":
 		tokens = slices.Insert(tokens, 0, "$ES", layout.Store, ev.Tenant, ev.Entity)
 	case layout.Plain == "":

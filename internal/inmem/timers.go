@@ -34,6 +34,8 @@ type Timers struct {
 	// clock is the zero time plus all moves.
 	clock   time.Time
 	waiting []timer // in the order in which they fire
+	// changedBy has the highest sequence of the events that have changed each key.
+	changedBy map[scopedKey]uint64
 	// began is when the current delivery began, and fired is the timer that fired last.
 	began time.Time
 	fired timer
@@ -48,7 +50,9 @@ type timer struct {
 }
 
 // NewTimers returns no timers. history is that of the same reactor.
-func NewTimers(history *History) *Timers { return &Timers{history: history} }
+func NewTimers(history *History) *Timers {
+	return &Timers{history: history, changedBy: map[scopedKey]uint64{}}
+}
 
 // BeginDelivery must be called before each call of the handler.
 func (t *Timers) BeginDelivery() {
@@ -57,12 +61,18 @@ func (t *Timers) BeginDelivery() {
 	t.began = time.Now()
 }
 
-// ChangeTimers never fails.
+// ChangeTimers never fails. As in production, it ignores a change whose cause is stored before
+// that of the key's last change.
 func (t *Timers) ChangeTimers(_ context.Context, changes ...abi.TimerChange) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
 	for _, change := range changes {
+		id, sequence := scopedKey{change.Cause.Tenant, change.Key}, change.Cause.Sequence
+		if sequence > 0 && sequence < t.changedBy[id] {
+			continue
+		}
+		t.changedBy[id] = max(t.changedBy[id], sequence)
 		seen := TimerChange{Key: change.Key, Tenant: change.Cause.Tenant, Cancelled: change.Event == nil}
 		t.waiting = slices.DeleteFunc(t.waiting, func(w timer) bool { return w.key == seen.Key && w.event.Tenant == seen.Tenant })
 		if !seen.Cancelled {

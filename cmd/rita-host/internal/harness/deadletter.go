@@ -11,6 +11,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/events"
 	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/internal/inmem"
 )
 
 // deadLetter holds the fields that a case uses from the output of dlq show --json.
@@ -45,9 +46,7 @@ func (c *Case) readDeadLetter(members []events.Member, known fields, delivery *a
 	if err := known.readAll(members); err != nil {
 		return err
 	}
-	if events.HasKey(members, "sequence") && delivery.Sequence == 0 && c.deadLetter.hasEvent() {
-		delivery.Timer = true // Every other event has a sequence.
-	}
+	delivery.Timer = delivery.Timer || strings.HasPrefix(delivery.Subject, inmem.HostSubjects)
 	c.name = cmp.Or(c.name, fmt.Sprintf("dead letter %d of %s", id, c.deadLetter.reactor))
 	delivery.Attempt = cmp.Or(delivery.Attempt, attempts)
 	if !c.deadLetter.hasEvent() {

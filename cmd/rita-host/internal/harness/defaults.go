@@ -81,7 +81,7 @@ func (s *completer) completeEntry(c *Case) error {
 
 func idempotencyKey(layout rita.Layout, reactor string, ev *abi.Event) string {
 	if ev.Timer {
-		return rita.DeriveKey(reactor, ev.Tenant, ev.ID)
+		return rita.DeriveKey(reactor, ev.Subject, ev.ID)
 	}
 	return layout.IdempotencyKey(reactor, ev)
 }

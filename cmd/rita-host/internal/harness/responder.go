@@ -44,7 +44,7 @@ func (r *callReply) read(object json.RawMessage) error {
 	return nil
 }
 
-func (r *callReply) send(ctx context.Context) (*abi.Message, error) {
+func (r *callReply) send(ctx context.Context, subject string) (*abi.Message, error) {
 	if r.delay > 0 {
 		select {
 		case <-time.After(r.delay):
@@ -58,7 +58,7 @@ func (r *callReply) send(ctx context.Context) (*abi.Message, error) {
 	case r.failure != nil:
 		return nil, errors.New(*r.failure)
 	}
-	return &abi.Message{Header: r.headers, Data: r.data.bytes}, nil
+	return &abi.Message{Subject: subject, Header: r.headers, Data: r.data.bytes}, nil
 }
 
 // fakeResponder answers calls in place of NATS.
@@ -92,7 +92,7 @@ func (f *fakeResponder) answer(ctx context.Context, request *abi.Message) (*abi.
 	}
 	reply := f.replies[i]
 	f.replies[i] = nil
-	return reply.send(ctx)
+	return reply.send(ctx, request.Subject)
 }
 
 // end records a case's unmatched calls and unused replies as differences.
