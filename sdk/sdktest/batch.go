@@ -11,8 +11,8 @@ import (
 
 // BatchResult is the outcome of one batch.
 type BatchResult struct {
-	// Result is that of the call. Its Status is what the handler returned, and Emitted has
-	// the follow-up events of the events that are acknowledged.
+	// Result is that of the call. Its Status is what the handler returned, and Emitted,
+	// Published and Timers are those of the events that are acknowledged.
 	Result
 	// Events has the outcome of each event, in the order in which they were given.
 	Events []EventResult
@@ -64,5 +64,6 @@ func (p *Plugin) handleBatch(batch *abi.Batch) error {
 	for _, ev := range batch.Events {
 		markRedelivered(ev)
 	}
+	p.timers.BeginDelivery()
 	return p.plugin.HandleBatch(context.WithValue(p.t.Context(), batchKey{}, true), batch)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin"
 	"github.com/rita-host/rita-host/internal/inmem"
+	"github.com/rita-host/rita-host/internal/rita"
 	"github.com/rita-host/rita-host/sdk"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
 )
@@ -45,6 +46,12 @@ type Result struct {
 	// Emitted holds the follow-up events as they would be published. Only an Ack
 	// has any.
 	Emitted []abi.Event
+	// Published holds the messages as they would be published, with the host's headers, and
+	// Timers the timers that were set or cancelled, in order. Only an Ack has any.
+	Published []sdk.Message
+	Timers    []TimerChange
+	// Calls holds the NATS requests that passed the grants.
+	Calls []sdk.Message
 }
 
 // Log is one line of the host's log.
@@ -65,11 +72,20 @@ type Plugin struct {
 	http      *fakeTransport
 	state     *inmem.State
 	outbox    *inmem.Outbox
+	publisher inmem.Publisher
+	calls     fakeResponder
+	timers    *inmem.Timers
+	history   *inmem.History
+	layout    rita.Layout
 	order     string
-	sandboxed bool
+	// keepsHistory is false if the handler could not read it.
+	keepsHistory bool
+	sandboxed    bool
 
 	mu       sync.Mutex
 	sequence uint64
+	// unnamedTimers counts the timers that were delivered with no ID.
+	unnamedTimers int
 }
 
 // Sandboxed reports whether this is the Wasm run, in which limits apply.
@@ -78,7 +94,8 @@ func (p *Plugin) Sandboxed() bool { return p.sandboxed }
 // Deliver delivers one event to the handler. Fields left zero are filled in as a store
 // named "test" would: the next Sequence, an ID, the Entity "test.1", the Subject, the
 // current Time, Attempt 1, and an IdempotencyKey derived from Tenant and ID. Redelivered
-// is set if Attempt is above 1 or Redriven is set.
+// is set if Attempt is above 1 or Redriven is set. An event with Timer set, such as a tick, gets
+// no Sequence. Any other is in the history of those that follow.
 //
 // If the package has only a handler of batches, the event is a batch of one.
 func (p *Plugin) Deliver(ev abi.Event) Result {
@@ -107,25 +124,31 @@ func (p *Plugin) Retry(ev abi.Event, maxDeliver int) []Result {
 	return results
 }
 
+// complete fills in an event, and stores it in the history.
 func (p *Plugin) complete(ev abi.Event) abi.Event {
-	ev.Sequence = cmp.Or(ev.Sequence, p.sequence+1)
+	if !ev.Timer {
+		ev.Sequence = cmp.Or(ev.Sequence, p.sequence+1)
+	} else if ev.ID == "" {
+		p.unnamedTimers++
+		ev.ID = "timer-" + strconv.Itoa(p.unnamedTimers)
+	}
 	p.sequence = max(p.sequence, ev.Sequence)
 	ev.ID = cmp.Or(ev.ID, "event-"+strconv.FormatUint(ev.Sequence, 10))
+	if p.layout.Plain != "" {
+		ev.Entity = cmp.Or(ev.Entity, "1")
+	}
 	ev.Entity = cmp.Or(ev.Entity, "test.1")
 	ev.Attempt = cmp.Or(ev.Attempt, 1)
-	if ev.Subject == "" {
-		prefix := "$ES.test."
-		if ev.Tenant != "" {
-			prefix += ev.Tenant + "."
-		}
-		ev.Subject = prefix + ev.Entity + "." + ev.Type
-	}
+	ev.Subject = cmp.Or(ev.Subject, inmem.Subject(p.layout, &ev))
 	if ev.IdempotencyKey == "" {
 		sum := sha256.Sum256([]byte(strconv.Quote(ev.Tenant) + ev.ID))
 		ev.IdempotencyKey = hex.EncodeToString(sum[:16])
 	}
 	if ev.Time.IsZero() {
 		ev.Time = time.Now()
+	}
+	if p.keepsHistory {
+		p.history.Add(&ev)
 	}
 	return ev
 }
@@ -139,6 +162,7 @@ func (p *Plugin) deliver(ev abi.Event) Result {
 		return p.result(cmp.Or(batch.Err(0), err))
 	}
 	markRedelivered(&ev)
+	p.timers.BeginDelivery()
 	return p.result(p.plugin.Handle(p.t.Context(), &ev))
 }
 
@@ -146,6 +170,10 @@ func (p *Plugin) deliver(ev abi.Event) Result {
 func (p *Plugin) result(err error) Result {
 	result := resultOf(err)
 	result.Requests, result.Emitted = p.http.requests.Take(), p.outbox.Take()
+	result.Published, result.Calls = guestMessages(p.publisher.Take()), guestMessages(p.calls.requests.Take())
+	for _, change := range p.timers.Take() {
+		result.Timers = append(result.Timers, TimerChange(change))
+	}
 	for _, line := range p.logs.Take() {
 		result.Logs = append(result.Logs, Log(line))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rita-host/rita-host/host/plugin"
 	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/internal/native"
+	"github.com/rita-host/rita-host/internal/rita"
 	"github.com/rita-host/rita-host/sdk/internal/guest"
 )
 
@@ -26,6 +27,9 @@ type Config struct {
 	Memory int64
 	// Order is "entity", "stream" or empty. It affects only [Plugin.DeliverBatch].
 	Order string
+	// EntityToken, from 1, makes the store a plain stream with the entity in that token of its
+	// subjects. It affects an event's default Subject and Entity, and history.
+	EntityToken int
 
 	// AllowHTTP lists the origins that the handler may call. Requests never
 	// reach the network: see [Plugin.HandleHTTP].
@@ -40,6 +44,13 @@ type Config struct {
 	KVQuota int64
 	// AllowEmit lists filters for the events that the handler may emit.
 	AllowEmit []string
+	// Timers grants timers. They fire only in [Plugin.Advance].
+	Timers bool
+	// AllowRead lists filters for the past events that the handler may read: see [Plugin.AddHistory].
+	AllowRead []string
+	// AllowPublish and AllowCall list the subjects that the handler may send to. Calls never
+	// reach NATS: see [Plugin.HandleCall].
+	AllowPublish, AllowCall []string
 }
 
 // Header is a header with the value Prefix+Secret, for all calls to one origin.
@@ -59,6 +70,9 @@ func Run(t *testing.T, cfg Config, body func(t *testing.T, p *Plugin)) {
 	if cfg.Order != "" && cfg.Order != "entity" && cfg.Order != "stream" {
 		t.Fatalf(`Order is %q; use "entity" or "stream", or leave it out`, cfg.Order)
 	}
+	if cfg.EntityToken < 0 {
+		t.Fatalf("EntityToken is %d; count tokens from 1, or leave it out", cfg.EntityToken)
+	}
 	t.Run("native", func(t *testing.T) {
 		body(t, start(t, cfg, false))
 	})
@@ -73,6 +87,11 @@ func Run(t *testing.T, cfg Config, body func(t *testing.T, p *Plugin)) {
 func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 	t.Helper()
 	p := &Plugin{t: t, order: cfg.Order, sandboxed: sandboxed, logs: &inmem.Recorder{}, http: &fakeTransport{t: t}, state: inmem.NewState(cfg.KVQuota, "KVQuota"), outbox: &inmem.Outbox{}}
+	if p.layout.Store = "test"; cfg.EntityToken > 0 {
+		p.layout = rita.Layout{Plain: "test", EntityToken: cfg.EntityToken}
+	}
+	p.history, p.keepsHistory = inmem.NewHistory(p.layout), len(cfg.AllowRead) > 0
+	p.timers = inmem.NewTimers(p.history)
 	pluginCfg := plugin.Config{
 		Timeout: cfg.Timeout,
 		Memory:  cfg.Memory,
@@ -81,7 +100,13 @@ func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 			AllowHTTP: cfg.AllowHTTP, HTTPHeaders: cfg.HTTPHeaders, Transport: p.http,
 			Config: cfg.Config, Secrets: cfg.Secrets,
 			AllowEmit: cfg.AllowEmit, Emitter: p.outbox,
+			AllowRead: cfg.AllowRead, History: p.history,
+			AllowPublish: cfg.AllowPublish, Publisher: &p.publisher,
+			AllowCall: cfg.AllowCall, Call: p.calls.answer,
 		},
+	}
+	if cfg.Timers {
+		pluginCfg.Grants.Timers = p.timers
 	}
 	if cfg.KV {
 		pluginCfg.Grants.State = p.state

@@ -18,6 +18,6 @@ func (p *Plugin) SetState(tenant, key, value string) {
 // State returns a copy of one tenant's keys and values.
 func (p *Plugin) State(tenant string) map[string]string { return p.state.Values(tenant) }
 
-// AgeState expires keys as if d had passed. In a test, keys expire in no other way. The
-// handler's clock does not move.
+// AgeState expires keys as if d had passed. In a test, keys expire only here and in
+// [Plugin.Advance]. No timer fires, and the handler's clock does not move.
 func (p *Plugin) AgeState(d time.Duration) { p.state.Age(d) }
