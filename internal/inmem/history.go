@@ -25,19 +25,22 @@ type History struct {
 	overdue map[string]uint64
 }
 
-type storedID struct{ subject, id string }
+// storedID identifies an event. Only the key tells apart CloudEvents of two sources.
+type storedID struct{ subject, id, idempotencyKey string }
+
+func idOf(ev *abi.Event) storedID { return storedID{ev.Subject, ev.ID, ev.IdempotencyKey} }
 
 // NewHistory returns the history of an empty store.
 func NewHistory(layout rita.Layout) *History {
 	return &History{layout: layout, sequences: map[storedID]uint64{}, overdue: map[string]uint64{}}
 }
 
-// Add stores a copy of an event. It ignores a timer, which is in no store, and an event with
-// the subject and ID of a stored one, which is a redelivery.
+// Add stores a copy of an event. It ignores a timer, which is in no store, and a
+// redelivery of a stored event.
 func (h *History) Add(ev *abi.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	id := storedID{ev.Subject, ev.ID}
+	id := idOf(ev)
 	if _, known := h.sequences[id]; known || ev.Timer {
 		return
 	}
@@ -96,7 +99,7 @@ func (h *History) History(_ context.Context, current *abi.Event, entity string, 
 func (h *History) between(after uint64, current *abi.Event) []abi.Event {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	before := min(current.Sequence, cmp.Or(h.sequences[storedID{current.Subject, current.ID}], current.Sequence))
+	before := min(current.Sequence, cmp.Or(h.sequences[idOf(current)], current.Sequence))
 	if current.Timer {
 		before = cmp.Or(h.overdue[current.ID], math.MaxUint64)
 	}
