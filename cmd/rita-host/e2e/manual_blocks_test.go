@@ -80,6 +80,8 @@ var runBy = map[string]string{
 
 	"testing.md: A first test: json":               "TestTheManualsFirstTestHoweverItIsSaved",
 	"testing.md: Batches: json":                    "TestExamplesEndToEnd",
+	"testing.md: Timers: json":                     "TestCartReminderEndToEnd",
+	"testing.md: Timers: text":                     "TestCartReminderEndToEnd",
 	"testing.md: A first test: sh":                 "TestTheManualsFirstTestHoweverItIsSaved",
 	"testing.md: A first test: text":               "TestTheManualsFirstTestHoweverItIsSaved",
 	"testing.md: From a dead letter to a test: sh": "TestUndecodableLettersAreSkipped",
