@@ -1,7 +1,8 @@
 //! Several events in one call.
 
 use crate::frame::{self, Frame};
-use crate::{Error, Event, FollowUp, Result, event, serve, sys};
+use crate::{Error, Event, FollowUp, Message, PastEvent, Result, Time};
+use crate::{event, history, serve, sys, timer};
 
 const EVENT: u8 = 1;
 
@@ -38,6 +39,30 @@ impl Batch<'_> {
     pub fn emit(&self, cause: usize, event: FollowUp) -> Result {
         event.caused_by(cause).emit()
     }
+
+    /// Is [`Message::publish`] with `events[cause]` as the cause.
+    pub fn publish(&self, cause: usize, message: Message) -> Result {
+        message.caused_by(cause).publish()
+    }
+
+    /// Is [`set_timer`](crate::set_timer) with `events[cause]` as the cause.
+    pub fn set_timer(&self, cause: usize, key: &str, at: Time, event: FollowUp) -> Result {
+        timer::set_timer(key, at, event.caused_by(cause))
+    }
+
+    /// Is [`cancel_timer`](crate::cancel_timer) with `events[cause]` as the cause.
+    pub fn cancel_timer(&self, cause: usize, key: &str) -> Result {
+        timer::cancel(Frame::new().cause(event::CAUSE, cause), key)
+    }
+
+    /// Is [`history`](crate::history()) up to `events[cause]`.
+    pub fn history(
+        &self,
+        cause: usize,
+        entity: &str,
+    ) -> impl Iterator<Item = Result<PastEvent>> + use<> {
+        history::read(Frame::new().cause(history::CAUSE, cause), entity)
+    }
 }
 
 /// Returns `None` if a text is not UTF-8: see [`repair`].
@@ -58,7 +83,7 @@ pub(crate) fn repair(frame: &[u8]) -> Vec<u8> {
         .0
 }
 
-fn event_frames(frame: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn event_frames(frame: &[u8]) -> impl Iterator<Item = &[u8]> {
     frame::fields(frame).filter_map(|(tag, value)| (tag == EVENT).then_some(value))
 }
 

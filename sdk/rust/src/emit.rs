@@ -6,7 +6,8 @@ use crate::event::{CAUSE, CODEC, DATA, ENTITY, KIND, META};
 use crate::frame::Frame;
 use crate::{Result, sys};
 
-/// An event to publish, which the reactor's `allow_emit` must match.
+/// An event to publish, which the reactor's `allow_emit` must match, or to pass to
+/// [`set_timer`](crate::set_timer).
 ///
 /// ```no_run
 /// rita_sdk::FollowUp::new("order.1", "payment-captured", r#"{"cents":1950}"#).emit()?;
@@ -14,7 +15,7 @@ use crate::{Result, sys};
 /// ```
 #[derive(Clone)]
 #[must_use = "nothing is published without emit()"]
-pub struct FollowUp(Frame);
+pub struct FollowUp(pub(crate) Frame);
 
 impl FollowUp {
     /// Starts an event of the type `kind`. The host sets its ID, tenant and time.
@@ -43,6 +44,6 @@ impl FollowUp {
     }
 
     pub(crate) fn caused_by(self, index: usize) -> Self {
-        Self(self.0.number(CAUSE, (index as u64).saturating_add(1)))
+        Self(self.0.cause(CAUSE, index))
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use crate::ServiceError;
+
 /// A handler's result, and that of a call to the host. `Ok` from a handler is an Ack.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -26,6 +28,10 @@ pub enum ErrorKind {
     Unavailable,
     /// Any other failure.
     Other,
+    /// Nothing listens on the subject of a [`Message::call`](crate::Message::call).
+    NoResponders,
+    /// A NATS micro service replied with an error, which is in [`Error::service`].
+    Service,
 }
 
 /// A failure, whose text is the reason in the host's log.
@@ -40,6 +46,7 @@ struct Failure {
     kind: ErrorKind,
     reason: String,
     delay: Duration,
+    service: Option<Box<ServiceError>>,
 }
 
 impl Error {
@@ -78,6 +85,11 @@ impl Error {
         self.0.delay
     }
 
+    /// Returns the code, description and reply of an error of the kind [`ErrorKind::Service`].
+    pub fn service(&self) -> Option<&ServiceError> {
+        self.0.service.as_deref()
+    }
+
     pub(crate) fn reason(&self) -> &str {
         &self.0.reason
     }
@@ -87,7 +99,16 @@ impl Error {
             kind,
             reason,
             delay: Duration::ZERO,
+            service: None,
         }))
+    }
+
+    pub(crate) fn from_service(service: ServiceError) -> Self {
+        let (code, description) = (&service.code, &service.description);
+        let reason = format!("the service replied with the error {code}: {description}");
+        let mut error = Self::new(ErrorKind::Service, reason);
+        error.0.service = Some(Box::new(service));
+        error
     }
 
     pub(crate) fn from_host(code: i32, message: &[u8]) -> Self {
@@ -98,6 +119,7 @@ impl Error {
             -4 => ErrorKind::NotFound,
             -5 => ErrorKind::Conflict,
             -6 => ErrorKind::Unavailable,
+            -7 => ErrorKind::NoResponders,
             _ => ErrorKind::Other,
         };
         Self::new(kind, String::from_utf8_lossy(message).into_owned())

@@ -12,8 +12,8 @@ pub(crate) const KIND: u8 = 3;
 const TENANT: u8 = 4;
 const SUBJECT: u8 = 5;
 pub(crate) const CODEC: u8 = 6;
-const SECONDS: u8 = 7;
-const NANOS: u8 = 8;
+pub(crate) const SECONDS: u8 = 7;
+pub(crate) const NANOS: u8 = 8;
 pub(crate) const DATA: u8 = 9;
 pub(crate) const META: u8 = 10;
 const SEQUENCE: u8 = 11;
@@ -23,6 +23,7 @@ const IDEMPOTENCY_KEY: u8 = 14;
 const REDRIVEN: u8 = 15;
 const REPLAYED: u8 = 16;
 pub(crate) const CAUSE: u8 = 17;
+const TIMER: u8 = 18;
 
 /// One delivery of an event. In its texts, invalid UTF-8 reads as U+FFFD.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +57,9 @@ pub struct Event<'a> {
     pub redriven: bool,
     /// This reactor had moved past the event before an operator replayed it.
     pub replayed: bool,
+    /// This is one of the reactor's timers, or a tick of its schedule. It is in no store: its
+    /// `sequence` is 0, and its `time` is when it fell due.
+    pub timer: bool,
     /// 32 hex digits, the same each time this reactor gets this event.
     pub idempotency_key: &'a str,
 }
@@ -97,6 +101,7 @@ impl<'a> Event<'a> {
                 REDELIVERED => ev.redelivered = frame::number(value) != 0,
                 REDRIVEN => ev.redriven = frame::number(value) != 0,
                 REPLAYED => ev.replayed = frame::number(value) != 0,
+                TIMER => ev.timer = frame::number(value) != 0,
                 META => {
                     let (key, value) = frame::split_counted(value).unwrap_or_default();
                     text(key).and(text(value))?;

@@ -33,11 +33,16 @@ pub(crate) fn number(value: &[u8]) -> u64 {
     value.try_into().map_or(0, u64::from_le_bytes)
 }
 
-/// Returns the number with this tag, or 0.
-pub(crate) fn find_number(frame: &[u8], tag: u8) -> u64 {
+/// Returns the value with this tag, or an empty one.
+pub(crate) fn find(frame: &[u8], tag: u8) -> &[u8] {
     fields(frame)
         .find(|field| field.0 == tag)
-        .map_or(0, |field| number(field.1))
+        .map_or(&[], |field| field.1)
+}
+
+/// Returns the number with this tag, or 0.
+pub(crate) fn find_number(frame: &[u8], tag: u8) -> u64 {
+    number(find(frame, tag))
 }
 
 /// Shrinks a frame to the value with this tag, so that a large one is not held twice.
@@ -78,6 +83,11 @@ impl Frame {
 
     pub(crate) fn number(self, tag: u8, value: u64) -> Self {
         self.bytes(tag, &value.to_le_bytes())
+    }
+
+    /// Writes the position, from 1, by which the host knows the event at `index` of a batch.
+    pub(crate) fn cause(self, tag: u8, index: usize) -> Self {
+        self.number(tag, (index as u64).saturating_add(1))
     }
 
     /// Writes whole milliseconds, rounded up.

@@ -14,7 +14,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::frame::{self, Frame};
-use crate::{Error, Result, Time, date, json, sys};
+use crate::{Error, Result, Time, date, headers, json, sys};
 
 const METHOD: u8 = 1;
 const URL: u8 = 2;
@@ -85,12 +85,9 @@ impl Request {
     /// response. An HTTP error status is not an error here: see [`Response::check`].
     pub fn send(&self) -> Result<Response> {
         let reply = sys::http(&self.0.0)?;
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Ok(Response {
             status: frame::find_number(&reply, STATUS) as u16,
-            headers: frame::pairs(&reply, HEADER)
-                .map(|(name, value)| (text(name), text(value)))
-                .collect(),
+            headers: headers::parse(&reply, HEADER),
             body: frame::into_value(reply, BODY),
         })
     }
@@ -117,11 +114,7 @@ impl Response {
 
     /// Yields all values of a header, whatever the case of its name.
     pub fn header_values<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        let named = move |header: &&(String, String)| header.0.eq_ignore_ascii_case(name);
-        self.headers
-            .iter()
-            .filter(named)
-            .map(|header| header.1.as_str())
+        headers::values(&self.headers, name)
     }
 
     /// Parses the body with [`json::parse`].

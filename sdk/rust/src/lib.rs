@@ -30,18 +30,25 @@ mod emit;
 mod error;
 mod event;
 mod frame;
+mod headers;
+mod history;
+mod message;
 mod serve;
 #[allow(unsafe_code)]
 mod sys;
 mod time;
+mod timer;
 
 pub use batch::Batch;
 pub use config::{config, secret, secret_bytes};
 pub use emit::FollowUp;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Meta};
+pub use history::{PastEvent, history};
+pub use message::{Message, Reply, ServiceError};
 pub use sys::fill_random;
 pub use time::{Time, sleep};
+pub use timer::{cancel_timer, set_timer};
 
 /// What [`handlers!`] and [`batch_handler!`] expand to. Not part of the API.
 #[doc(hidden)]

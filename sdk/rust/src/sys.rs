@@ -119,6 +119,11 @@ mod raw {
         fn state_put(ptr: *const u8, len: usize) -> i32;
         fn state_delete(ptr: *const u8, len: usize) -> i32;
         fn emit(ptr: *const u8, len: usize) -> i32;
+        fn timer_set(ptr: *const u8, len: usize) -> i32;
+        fn timer_cancel(ptr: *const u8, len: usize) -> i32;
+        fn history(ptr: *const u8, len: usize) -> i32;
+        fn publish(ptr: *const u8, len: usize) -> i32;
+        fn call(ptr: *const u8, len: usize) -> i32;
     }
     imports! { "wasi_snapshot_preview1":
         fn clock_time_get(clock: u32, precision: u64, nanos: *mut u64) -> i32;
@@ -140,6 +145,7 @@ macro_rules! calls {
 
 calls!(log, explain, fail, config, secret, http, emit);
 calls!(state_get, state_put, state_delete);
+calls!(timer_set, timer_cancel, history, publish, call);
 
 fn reply(result: i32) -> Result<Vec<u8>> {
     let mut pending = Vec::new();

@@ -1,6 +1,7 @@
 //! The host's clock. On `wasm32-unknown-unknown`, that of `std` panics.
 
 use std::fmt;
+use std::ops::Add;
 use std::time::Duration;
 
 use crate::{date, sys};
@@ -30,6 +31,19 @@ impl Time {
     pub fn since(self, earlier: Self) -> Option<Duration> {
         let seconds = u64::try_from(self.seconds.checked_sub(earlier.seconds)?).ok()?;
         Duration::new(seconds, self.nanos).checked_sub(Duration::new(0, earlier.nanos))
+    }
+}
+
+/// The seconds of the sum saturate.
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        let later = duration.saturating_add(Duration::new(0, self.nanos));
+        Self {
+            seconds: self.seconds.saturating_add_unsigned(later.as_secs()),
+            nanos: later.subsec_nanos(),
+        }
     }
 }
 

@@ -45,6 +45,14 @@ fn time_displays_as_rfc_3339() {
 }
 
 #[test]
+fn adding_to_a_time_carries_and_saturates() {
+    let time = |seconds, nanos| Time { seconds, nanos };
+    let sum = time(-1, 750_000_000) + Duration::from_millis(2500);
+    assert_eq!(sum, time(2, 250_000_000));
+    assert_eq!((time(1, 1) + Duration::MAX).seconds, i64::MAX);
+}
+
+#[test]
 fn only_the_events_own_json_is_a_term() {
     let mut ev = Event::default();
     (ev.kind, ev.data) = ("order-placed", br#" {"cents": [1, "2"]}"#);
