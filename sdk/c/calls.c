@@ -86,12 +86,16 @@ rita_error *rita_state_delete(rita_str key) {
     return rita__call(rita__host_state_delete, NULL);
 }
 
-rita_error *rita_emit(const rita_follow_up *event) {
+void rita__put_follow_up(const rita_follow_up *event) {
     rita__put_text(EVENT_ENTITY, event->entity);
     rita__put_text(EVENT_TYPE, event->type);
     rita__put_text(EVENT_CODEC, event->codec);
     rita__put_pairs(EVENT_META, event->meta);
     rita__put_text(EVENT_DATA, event->data);
+}
+
+rita_error *rita_emit(const rita_follow_up *event) {
+    rita__put_follow_up(event);
     return rita__call(rita__host_emit, NULL);
 }
 

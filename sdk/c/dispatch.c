@@ -90,7 +90,16 @@ static rita_event parse_event(rita_str buffer) {
         .redelivered = rita__number(f.field[EVENT_REDELIVERED]) != 0,
         .redriven = rita__number(f.field[EVENT_REDRIVEN]) != 0,
         .replayed = rita__number(f.field[EVENT_REPLAYED]) != 0,
+        .timer = rita__number(f.field[EVENT_TIMER]) != 0,
     };
+}
+
+rita_batch rita__parse_batch(rita_str buffer) {
+    size_t count;
+    const rita_str *frames = rita__split(buffer, BATCH_EVENT, &count);
+    rita_event *events = rita_alloc(count * sizeof *events);
+    for (size_t i = 0; i < count; i++) events[i] = parse_event(frames[i]);
+    return (rita_batch){events, count};
 }
 
 rita_str rita_meta(const rita_event *ev, const char *key) {
@@ -117,9 +126,6 @@ EXPORT("handle") int32_t rita__handle(size_t event_size) {
 
 EXPORT("handle_batch") int32_t rita__handle_batch(size_t batch_size) {
     if (!batch_handler) rita_panic("there is no batch handler; register one with rita_on_batch");
-    size_t count;
-    const rita_str *frames = rita__split(rita__pending(batch_size), BATCH_EVENT, &count);
-    rita_event *events = rita_alloc(count * sizeof *events);
-    for (size_t i = 0; i < count; i++) events[i] = parse_event(frames[i]);
-    return finish(batch_handler(&(rita_batch){events, count}));
+    rita_batch batch = rita__parse_batch(rita__pending(batch_size));
+    return finish(batch_handler(&batch));
 }

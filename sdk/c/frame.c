@@ -93,6 +93,13 @@ static size_t count_fields(rita_str rest, uint8_t tag) {
     return count;
 }
 
+rita_str rita__find(rita_str buffer, uint8_t tag) {
+    for (rita_str value; buffer.len > 0;) {
+        if (take_field(&buffer, &value) == tag) return value;
+    }
+    return EMPTY;
+}
+
 rita_str *rita__split(rita_str buffer, uint8_t tag, size_t *count) {
     *count = count_fields(buffer, tag);
     rita_str *values = rita_alloc(*count * sizeof *values), *next = values;

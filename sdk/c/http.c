@@ -6,10 +6,10 @@ rita_error *rita_fetch(const rita_request *request, rita_response *response) {
 }
 
 rita_error *rita_fetch_with(const rita_request *request, rita_fetch_options options, rita_response *response) {
-    if (options.timeout_ms < 0) {
+    rita_error *invalid = rita__check_timeout(options.timeout_ms);
+    if (invalid) {
         *response = (rita_response){.body = EMPTY};
-        return rita__error(RITA_INVALID, rita_format("timeout_ms is %lld; give a positive one, or 0 for none",
-                                                     (long long)options.timeout_ms));
+        return invalid;
     }
     rita__put_number(HTTP_NO_REDIRECT, options.no_redirect);
     rita__put_number(HTTP_DISCARD_BODY, options.discard_body);
@@ -26,31 +26,10 @@ rita_error *rita_fetch_with(const rita_request *request, rita_fetch_options opti
     return err;
 }
 
-static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
-static bool is_named(rita_pair header, rita_str name) {
-    if (header.key.len != name.len) return false;
-    for (size_t i = 0; i < name.len; i++) {
-        if (lower(header.key.ptr[i]) != lower(name.ptr[i])) return false;
-    }
-    return true;
-}
+rita_str rita_header(const rita_response *response, const char *name) { return rita__header(response->headers, name); }
 
 rita_pairs rita_header_values(const rita_response *response, const char *name) {
-    rita_pairs all = response->headers;
-    rita_str wanted = rita_s(name);
-    size_t count = 0;
-    for (size_t i = 0; i < all.len; i++) count += is_named(all.items[i], wanted);
-    rita_pair *found = rita_alloc(count * sizeof *found);
-    for (size_t i = 0, next = 0; i < all.len; i++) {
-        if (is_named(all.items[i], wanted)) found[next++] = all.items[i];
-    }
-    return (rita_pairs){found, count};
-}
-
-rita_str rita_header(const rita_response *response, const char *name) {
-    rita_pairs found = rita_header_values(response, name);
-    return found.len > 0 ? found.items[0].value : EMPTY;
+    return rita__header_values(response->headers, name);
 }
 
 static bool blames_request(const rita_response *response) {

@@ -13,41 +13,84 @@ typedef struct block {
     max_align_t bytes[];
 } block;
 
-static block *blocks, *kept;
-static char *shared;
-static size_t shared_used;
+struct rita__arena {
+    rita__arena *next;
+    block *blocks; // newest first
+    char *shared;
+    size_t shared_used;
+};
+
+// The handler's arena heads the list of all arenas. Its blocks from kept on are those of rita_init.
+static rita__arena handler, *current = &handler;
+static block *kept;
+
+static void *checked_malloc(size_t head, size_t size) {
+    void *bytes = size <= SIZE_MAX - head ? malloc(head + size) : NULL;
+    if (!bytes) rita_panic("out of memory for %zu more bytes; use less, or raise the reactor's memory", size);
+    return bytes;
+}
 
 static char *add_block(size_t size) {
-    block *added = size <= SIZE_MAX - sizeof(block) ? malloc(sizeof(block) + size) : NULL;
-    if (!added) rita_panic("out of memory for %zu more bytes; use less, or raise the reactor's memory", size);
-    added->next = blocks;
-    blocks = added;
+    block *added = checked_malloc(sizeof(block), size);
+    added->next = current->blocks;
+    current->blocks = added;
     return (char *)added->bytes;
 }
 
 static char *allocate(size_t size, size_t alignment) {
     if (size > LARGE) return add_block(size);
-    size_t start = (shared_used + alignment - 1) & ~(alignment - 1);
-    if (!shared || start + size > SHARED_BLOCK) {
-        shared = add_block(SHARED_BLOCK);
+    size_t start = (current->shared_used + alignment - 1) & ~(alignment - 1);
+    if (!current->shared || start + size > SHARED_BLOCK) {
+        current->shared = add_block(SHARED_BLOCK);
         start = 0;
     }
-    shared_used = start + size;
-    return shared + start;
+    current->shared_used = start + size;
+    return current->shared + start;
+}
+
+static void free_newest_block(rita__arena *arena) {
+    block *newest = arena->blocks;
+    arena->blocks = newest->next;
+    free(newest);
+}
+
+rita__arena *rita__arena_new(void) {
+    rita__arena *added = checked_malloc(0, sizeof *added);
+    *added = (rita__arena){.next = handler.next};
+    return handler.next = added;
+}
+
+void rita__arena_use(rita__arena *arena) { current = arena ? arena : &handler; }
+
+void rita__arena_free(rita__arena *arena) {
+    if (!arena) return;
+    rita__arena *before = &handler;
+    while (before && before->next != arena) before = before->next;
+    if (!before) rita_panic("a history was used after it was freed; open it in the handler, and do not copy it");
+    before->next = arena->next;
+    while (arena->blocks) free_newest_block(arena);
+    free(arena);
+}
+
+rita_mark rita_memory_mark(void) { return (rita_mark){handler.blocks, handler.shared, handler.shared_used}; }
+
+void rita_memory_release(rita_mark mark) {
+    while (handler.blocks != mark.block_) {
+        if (handler.blocks == kept) rita_panic("the mark's memory is freed already; take a new one with rita_memory_mark");
+        free_newest_block(&handler);
+    }
+    handler.shared = mark.shared_;
+    handler.shared_used = mark.used_;
 }
 
 void rita__release(void) {
-    while (blocks != kept) {
-        block *next = blocks->next;
-        free(blocks);
-        blocks = next;
-    }
-    shared = NULL;
+    while (handler.next) rita__arena_free(handler.next);
+    rita_memory_release((rita_mark){.block_ = kept});
 }
 
 void rita__keep(void) {
-    kept = blocks;
-    shared = NULL;
+    kept = handler.blocks;
+    handler.shared = NULL;
 }
 
 void *rita_alloc(size_t size) { return memset(allocate(size, _Alignof(max_align_t)), 0, size); }

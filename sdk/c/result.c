@@ -38,6 +38,12 @@ rita_error *rita_term(const char *format, ...) {
     return err;
 }
 
+rita_error *rita__check_timeout(int64_t timeout_ms) {
+    if (timeout_ms >= 0) return NULL;
+    return rita__error(RITA_INVALID,
+                       rita_format("timeout_ms is %lld; give a positive one, or 0 for none", (long long)timeout_ms));
+}
+
 bool rita_is(const rita_error *err, rita_error_kind kind) { return err && err->kind == kind; }
 
 // The explanation has a frame of its own, since a panic may come when memory has

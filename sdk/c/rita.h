@@ -2,7 +2,8 @@
 //
 // Ownership has one rule: never free what the SDK returns, and do not keep it past the
 // handler's return, when all of it is freed. The SDK keeps no pointer that you pass to
-// it. What you get during rita_init lasts as long as the instance.
+// it. What you get during rita_init lasts as long as the instance. Only the events of a
+// history are freed sooner, and what you give up with rita_memory_release.
 //
 // Names that start with rita__ or RITA__, and fields that end in _, are private.
 #ifndef RITA_H
@@ -14,6 +15,8 @@
 
 #define RITA__CHECK __attribute__((warn_unused_result))
 #define RITA__PRINTF(at) __attribute__((format(printf, at, at + 1)))
+// Marks an enumerator that a switch written for an earlier SDK may leave out, despite -Wswitch.
+#define RITA__ADDED __attribute__((unused))
 
 // ---- Strings and memory
 
@@ -41,6 +44,18 @@ rita_str rita_concat(const rita_str *parts, size_t count);
 // Returns zeroed memory, aligned for any type, until the handler returns. It panics
 // rather than return NULL. For memory that lasts longer, use malloc.
 void *rita_alloc(size_t size);
+
+typedef struct {
+    const void *block_;
+    char *shared_;
+    size_t used_;
+} rita_mark;
+
+// rita_memory_release frees all that the SDK has returned since the mark, apart from
+// histories, so that a long loop does not accumulate it. The mark can be used again until
+// the handler returns or an earlier mark is released.
+rita_mark rita_memory_mark(void);
+void rita_memory_release(rita_mark mark);
 
 // A log attribute, a header or a metadata entry.
 typedef struct {
@@ -78,6 +93,9 @@ typedef enum {
     RITA_NOT_FOUND = -4,    // no such config value, secret or state key
     RITA_CONFLICT = -5,     // a conditional write found another revision
     RITA_UNAVAILABLE = -6,  // the network or a server failed; the call may have taken effect
+
+    RITA_NO_RESPONDERS RITA__ADDED = -7, // nothing listens on the subject of a rita_call
+    RITA_SERVICE RITA__ADDED = 3,        // a NATS micro service replied with an error
 } rita_error_kind;
 
 // Handlers, and calls that can fail, return a pointer to one, or NULL for success.
@@ -116,7 +134,7 @@ _Noreturn void rita_panic(const char *format, ...) RITA__PRINTF(1);
 
 // ---- Events
 
-// One delivery of an event.
+// One delivery of an event. To make one, set fields by name, as more may be added.
 typedef struct {
     rita_str id, entity, type, tenant, subject;
     rita_str codec; // json, msgpack, protobuf, binary, or empty
@@ -129,6 +147,7 @@ typedef struct {
     bool redelivered;           // its side effects may already have happened
     bool redriven;              // redriven from the dead letters, so out of stream order
     bool replayed;              // this reactor had moved past it before an operator replayed it
+    bool timer;                 // a timer or a tick: its sequence is 0, and its time is when it fell due
 } rita_event;
 
 // Returns a metadata value, or an empty one. Keys are case-sensitive.
@@ -242,6 +261,48 @@ typedef struct {
 // handler uses rita_batch_emit instead.
 RITA__CHECK rita_error *rita_emit(const rita_follow_up *event);
 
+// ---- Timers, which need timers = true
+//
+// A change takes effect only if the handler returns RITA_ACK. A key is up to 1 KiB, and is
+// private to the reactor and the event's tenant.
+
+// Has the event delivered to this reactor alone, with timer set, at a time since 1970 UTC. A
+// time in the past falls due at once. An empty entity means that of the event being handled.
+// The timer replaces any other of the same key.
+RITA__CHECK rita_error *rita_timer_set(rita_str key, int64_t seconds, int32_t nanoseconds, const rita_follow_up *event);
+
+// The key need not have a timer.
+RITA__CHECK rita_error *rita_timer_cancel(rita_str key);
+
+// ---- NATS messages
+
+typedef struct {
+    rita_str subject;
+    rita_pairs headers; // one pair for each value; no name may start with Nats-
+    rita_str data;
+} rita_message;
+
+// Queues a message for the stream that takes its subject, which allow_publish must match. It
+// is stored only if the handler returns RITA_ACK.
+RITA__CHECK rita_error *rita_publish(const rita_message *message);
+
+typedef struct {
+    rita_str subject;
+    rita_pairs headers;
+    rita_str data;
+    rita_str error_code, error_description; // with RITA_SERVICE, the service's own, such as 404
+} rita_reply;
+
+// Sends a request, whose subject allow_call must match. After timeout_ms the error is
+// RITA_UNAVAILABLE; with 0, only the event's time limit applies. If nothing listens, it is
+// RITA_NO_RESPONDERS. If the reply has the error headers of a NATS micro service, it is
+// RITA_SERVICE, and reply is set all the same.
+RITA__CHECK rita_error *rita_call(const rita_message *request, int64_t timeout_ms, rita_reply *reply);
+
+// These are rita_header and rita_header_values for a reply.
+rita_str rita_reply_header(const rita_reply *reply, const char *name);
+rita_pairs rita_reply_header_values(const rita_reply *reply, const char *name);
+
 // ---- Batches, for a reactor that has the batch setting
 
 typedef struct {
@@ -261,6 +322,46 @@ void rita_batch_fail(const rita_batch *batch, size_t index, const rita_error *er
 
 // Queues an event whose cause is events[cause], to be published only if that event is Acked.
 RITA__CHECK rita_error *rita_batch_emit(const rita_batch *batch, size_t cause, const rita_follow_up *event);
+
+// These too take events[cause] as the cause. The forms without one fail in a batch handler.
+RITA__CHECK rita_error *rita_batch_publish(const rita_batch *batch, size_t cause, const rita_message *message);
+RITA__CHECK rita_error *rita_batch_timer_set(const rita_batch *batch, size_t cause, rita_str key, int64_t seconds,
+                                             int32_t nanoseconds, const rita_follow_up *event);
+RITA__CHECK rita_error *rita_batch_timer_cancel(const rita_batch *batch, size_t cause, rita_str key);
+
+// ---- History, which needs allow_read
+
+// An iterator over the events of an entity, oldest first. They are those of this tenant that
+// were stored before the event being handled, or before a timer fell due. It reads a page when
+// it needs one, and holds only that page. Do not copy it.
+//
+//     rita_history history = rita_history_open(ev->entity);
+//     for (const rita_event *past;;) {
+//         RITA_TRY(rita_history_next(&history, &past));
+//         if (!past) break;
+//     }
+typedef struct {
+    struct rita__arena *arena_;
+    rita_str entity_;
+    rita_batch unread_;
+    uint64_t cause_, after_;
+    bool more_;
+} rita_history;
+
+rita_history rita_history_open(rita_str entity);
+
+// The form for a batch handler, which reads up to events[cause].
+rita_history rita_batch_history_open(const rita_batch *batch, size_t cause, rita_str entity);
+
+// Sets event to the next one, or to NULL at the end. An error also ends the history.
+//
+// The event, its fields and a rita_json of its data last only until this is called again or the
+// history is closed. To keep a field, copy it with rita_concat(&field, 1). What rita_json_text
+// and rita_json_raw return is a copy already.
+RITA__CHECK rita_error *rita_history_next(rita_history *history, const rita_event **event);
+
+// Frees the page of a history that you stop reading early. The handler's return does so too.
+void rita_history_close(rita_history *history);
 
 // ---- JSON
 //

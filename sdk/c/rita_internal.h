@@ -32,19 +32,27 @@ IMPORT("state_get") host_import rita__host_state_get;
 IMPORT("state_put") host_import rita__host_state_put;
 IMPORT("state_delete") host_import rita__host_state_delete;
 IMPORT("emit") host_import rita__host_emit;
+IMPORT("timer_set") host_import rita__host_timer_set;
+IMPORT("timer_cancel") host_import rita__host_timer_cancel;
+IMPORT("history") host_import rita__host_history;
+IMPORT("publish") host_import rita__host_publish;
+IMPORT("call") host_import rita__host_call;
 
 // The tags of each kind of frame.
 enum {
     EVENT_ID = 1, EVENT_ENTITY, EVENT_TYPE, EVENT_TENANT, EVENT_SUBJECT, EVENT_CODEC,
     EVENT_SECONDS, EVENT_NANOSECONDS, EVENT_DATA, EVENT_META, EVENT_SEQUENCE,
     EVENT_ATTEMPT, EVENT_REDELIVERED, EVENT_IDEMPOTENCY_KEY, EVENT_REDRIVEN, EVENT_REPLAYED,
-    EVENT_CAUSE,
+    EVENT_CAUSE, EVENT_TIMER, EVENT_TIMER_KEY,
 };
 enum { BATCH_EVENT = 1 };
 enum { LOG_LEVEL = 1, LOG_MESSAGE, LOG_ATTRIBUTE };
 enum { EXPLAIN_REASON = 1, EXPLAIN_DELAY, EXPLAIN_INDEX, EXPLAIN_STATUS };
 enum { HTTP_METHOD = 1, HTTP_URL, HTTP_HEADER, HTTP_BODY, HTTP_STATUS, HTTP_NO_REDIRECT, HTTP_DISCARD_BODY, HTTP_TIMEOUT };
 enum { ENTRY_KEY = 1, ENTRY_VALUE, ENTRY_REVISION, ENTRY_TTL, ENTRY_CONDITIONAL };
+enum { HISTORY_ENTITY = 1, HISTORY_AFTER, HISTORY_CAUSE };
+enum { PAGE_NEXT = 2 }; // a page is a batch frame with this tag added
+enum { MESSAGE_SUBJECT = 1, MESSAGE_HEADER, MESSAGE_DATA, MESSAGE_CAUSE, MESSAGE_TIMEOUT };
 
 // memory.c
 
@@ -56,6 +64,14 @@ void rita__release(void);
 void rita__keep(void);
 rita_str rita__vformat(const char *format, va_list args);
 
+// Memory that can be freed apart from the handler's. rita__release frees it at the latest.
+typedef struct rita__arena rita__arena;
+rita__arena *rita__arena_new(void);
+// Directs all allocations to an arena, or with NULL back to the handler's memory.
+void rita__arena_use(rita__arena *arena);
+// arena may be NULL.
+void rita__arena_free(rita__arena *arena);
+
 // result.c
 
 enum { ACK, NAK, TERM };
@@ -64,6 +80,7 @@ enum { MAX_REASON = 64 << 10 };
 
 int32_t rita__status(const rita_error *err);
 rita_error *rita__error(rita_error_kind kind, rita_str reason);
+rita_error *rita__check_timeout(int64_t timeout_ms);
 // Tells the host the reason, without allocating.
 void rita__explain(rita_str reason, int64_t delay_ms);
 
@@ -78,7 +95,7 @@ rita_error *rita__call(host_import *import, rita_str *reply);
 rita_str rita__pending(size_t size);
 
 // A frame that was read: the last value of each tag, and all pairs of one tag.
-enum { KNOWN_TAGS = 17 };
+enum { KNOWN_TAGS = EVENT_TIMER + 1 };
 typedef struct {
     rita_str field[KNOWN_TAGS];
     rita_pairs pairs;
@@ -90,7 +107,24 @@ void rita__parse(rita_str buffer, uint8_t pair_tag, frame *parsed);
 // Returns the value of each field with this tag, as a buffer for rita__parse. It too
 // overwrites the tags.
 rita_str *rita__split(rita_str buffer, uint8_t tag, size_t *count);
+// Returns the first value with this tag, or an empty one, and leaves the buffer as it is.
+rita_str rita__find(rita_str buffer, uint8_t tag);
 uint64_t rita__number(rita_str field);
+
+// calls.c
+
+void rita__put_follow_up(const rita_follow_up *event);
+
+// dispatch.c
+
+// Takes a buffer from rita__pending, as rita__parse does.
+rita_batch rita__parse_batch(rita_str buffer);
+
+// headers.c
+
+// Names are case-insensitive.
+rita_str rita__header(rita_pairs all, const char *name);
+rita_pairs rita__header_values(rita_pairs all, const char *name);
 
 // json_scan.c
 

@@ -38,6 +38,15 @@ static int descend(volatile char *above) {
     return frame[0] ? descend(frame) + frame[1] : 0;
 }
 
+// This has no default, so -Wswitch would refuse it for a kind that was added later.
+static const char *blame(rita_error_kind kind) {
+    switch (kind) {
+    case RITA_RETRY: case RITA_UNPROCESSABLE: return "handler";
+    case RITA_INVALID: case RITA_LIMIT: case RITA_DENIED: case RITA_NOT_FOUND: case RITA_CONFLICT: case RITA_UNAVAILABLE: return "host";
+    }
+    return "unknown";
+}
+
 static rita_error *any(const rita_event *ev) {
     rita_str what = ev->type;
     rita_json json;
@@ -48,6 +57,22 @@ static rita_error *any(const rita_event *ev) {
     if (rita_eq(what, "memory")) return rita_alloc(SIZE_MAX);
     if (rita_eq(what, "late")) rita_on("later", any);
     if (rita_eq(what, "ttl")) return rita_state_put(what, what, -1, NULL);
+    if (rita_eq(what, "timeout")) {
+        rita_error *err = rita_call(&(rita_message){.subject = what}, -1, &(rita_reply){0});
+        return rita_nak("%s: %s", blame(err->kind), err->reason.ptr);
+    }
+    if (rita_eq(what, "mark")) {
+        rita_mark outer = rita_memory_mark();
+        rita_alloc(1 << 20);
+        rita_mark inner = rita_memory_mark();
+        rita_memory_release(outer);
+        rita_memory_release(inner);
+    }
+    if (rita_eq(what, "copy")) {
+        rita_history history = rita_history_open(ev->entity), copy = history;
+        rita_history_close(&history);
+        rita_history_close(&copy);
+    }
     if (rita_eq(what, "parse")) return rita_json_parse(ev->data, &json);
     if (rita_eq(what, "long")) return rita_term("head%2000000s", "");
     if (rita_eq(what, "long-log")) rita_log_info("long", RITA_PAIR("pad", rita_format("%2000000s", "")));
@@ -88,6 +113,9 @@ func TestCHandlerWithLibcAndAtItsLimits(t *testing.T) {
 		{"memory", `"expect":{"status":"nak","fault":true,"reason":"out of memory"}`},
 		{"late", `"expect":{"status":"nak","fault":true,"reason":"rita_init"}`},
 		{"ttl", `"expect":{"status":"nak","reason":"ttl_ms is -1"}`},
+		{"timeout", `"expect":{"status":"nak","reason":"host: timeout_ms is -1"}`},
+		{"mark", `"expect":{"status":"nak","fault":true,"reason":"take a new one"}`},
+		{"copy", `"expect":{"status":"nak","fault":true,"reason":"do not copy it"}`},
 		{"parse", `"expect":{"status":"nak","reason":"expected a value at byte 0"}`},
 		{"long", `"expect":{"status":"term","reason":"head"}`},
 		{"long-log", `"expect":{"logs":[{"message":"long"}]}`},
