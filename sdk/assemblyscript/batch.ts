@@ -1,10 +1,13 @@
-import { followUp } from "./emit";
+import { addFollowUp } from "./emit";
 import { Event, EventTag, parseEvent } from "./event";
 import { Failure } from "./failure";
 import { FrameReader, FrameWriter } from "./frame";
+import { HistoryCursor } from "./history";
 import { MAX_REASON, call, readPending, statusOf } from "./host";
 import * as imports from "./imports";
 import { Document, takeUnseenFailures } from "./json";
+import { Message, MessageTag, sendPublish } from "./message";
+import { sendCancel, sendTimer } from "./timer";
 
 const enum BatchTag { Event = 1 }
 const enum FailTag { Reason = 1, Delay, Index, Status }
@@ -49,8 +52,41 @@ export class Batch {
     meta: Map<string, string> | null = null,
     codec: string = "",
   ): Failure | null {
-    const frame = new FrameWriter().number(EventTag.Cause, this.hostIndex(cause) + 1);
-    return followUp(frame, entity, eventType, data, meta, codec);
+    return call(imports.emit, addFollowUp(this.causeFrame(EventTag.Cause, cause), entity, eventType, data, meta, codec)).failure;
+  }
+
+  /** Is like publish, with events[cause] as the cause. */
+  publish(cause: i32, message: Message): Failure | null {
+    return sendPublish(this.causeFrame(MessageTag.Cause, cause), message);
+  }
+
+  /** Is like setTimer, with events[cause] as the cause. */
+  setTimer(
+    cause: i32,
+    key: string,
+    at: Date,
+    entity: string,
+    eventType: string,
+    data: Uint8Array,
+    meta: Map<string, string> | null = null,
+    codec: string = "",
+  ): Failure | null {
+    return sendTimer(addFollowUp(this.causeFrame(EventTag.Cause, cause), entity, eventType, data, meta, codec), key, at);
+  }
+
+  /** Is like cancelTimer, with events[cause] as the cause. */
+  cancelTimer(cause: i32, key: string): Failure | null {
+    return sendCancel(this.causeFrame(EventTag.Cause, cause), key);
+  }
+
+  /** Is like history, up to events[cause]. */
+  history(cause: i32, entity: string): HistoryCursor {
+    return new HistoryCursor(entity, this.hostIndex(cause) + 1);
+  }
+
+  /** Starts a frame that names events[cause] under this tag. */
+  private causeFrame(tag: i32, cause: i32): FrameWriter {
+    return new FrameWriter().number(tag, this.hostIndex(cause) + 1);
   }
 
   /** Returns the position at which the host delivered events[index]. */

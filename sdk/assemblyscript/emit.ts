@@ -17,22 +17,22 @@ export function emit(
   meta: Map<string, string> | null = null,
   codec: string = "",
 ): Failure | null {
-  return followUp(new FrameWriter(), entity, eventType, data, meta, codec);
+  return call(imports.emit, addFollowUp(new FrameWriter(), entity, eventType, data, meta, codec)).failure;
 }
 
-/** Adds the event to frame, and sends it. */
-export function followUp(
+/** Adds the fields of an event that a handler may set. */
+export function addFollowUp(
   frame: FrameWriter,
   entity: string,
   eventType: string,
   data: Uint8Array,
   meta: Map<string, string> | null,
   codec: string,
-): Failure | null {
+): FrameWriter {
   frame.text(EventTag.Entity, entity).text(EventTag.Type, eventType).text(EventTag.Codec, codec);
   if (meta) {
     const keys = meta.keys();
     for (let i = 0; i < keys.length; i++) frame.pair(EventTag.Meta, keys[i], meta.get(keys[i]));
   }
-  return call(imports.emit, frame.bytes(EventTag.Data, data)).failure;
+  return frame.bytes(EventTag.Data, data);
 }

@@ -3,7 +3,7 @@ import { Json, readEventData } from "./json";
 
 export const enum EventTag {
   Id = 1, Entity, Type, Tenant, Subject, Codec, Seconds, Nanos, Data, Meta,
-  Sequence, Attempt, Redelivered, IdempotencyKey, Redriven, Replayed, Cause,
+  Sequence, Attempt, Redelivered, IdempotencyKey, Redriven, Replayed, Cause, Timer, TimerKey,
 }
 
 /** One delivery of an event. */
@@ -35,6 +35,8 @@ export class Event {
   replayed: bool = false;
   /** 32 hex digits, the same each time this reactor gets this event. */
   idempotencyKey: string = "";
+  /** This is one of the reactor's timers, or a tick of its schedule. Its sequence is 0, and its time is when it fell due. */
+  timer: bool = false;
 
   /** Reads data as JSON. Its failure is a Term. */
   json(): Json {
@@ -62,6 +64,7 @@ export function parseEvent(frame: Uint8Array): Event {
       case EventTag.IdempotencyKey: ev.idempotencyKey = field.text(); break;
       case EventTag.Redriven: ev.redriven = field.number() != 0; break;
       case EventTag.Replayed: ev.replayed = field.number() != 0; break;
+      case EventTag.Timer: ev.timer = field.number() != 0; break;
     }
   }
   return ev;

@@ -16,6 +16,10 @@ export enum Kind {
   Conflict = -5,
   /** The network or a server failed. The call may have taken effect. */
   Unavailable = -6,
+  /** Nothing listens on the subject of a call. */
+  NoResponders = -7,
+  /** A NATS micro service replied with an error. The failure is a ServiceFailure. */
+  Service = 3,
 }
 
 /** What a handler returns when it fails. Null is an Ack. */

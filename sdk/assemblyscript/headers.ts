@@ -1,6 +1,6 @@
 import { Attr } from "./log";
 
-/** HTTP headers, in order. Names are case-insensitive. */
+/** HTTP or NATS headers, in order. Names are case-insensitive. */
 export class Headers {
   /** One for each value. */
   entries: Attr[] = [];

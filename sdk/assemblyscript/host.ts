@@ -21,6 +21,10 @@ export function call(to: (ptr: usize, size: i32) => i32, request: FrameWriter): 
   return Result.failed<Uint8Array>(new Failure(code, toText(readPending(imports.read(0, 0)))));
 }
 
+export function negativeTimeout(): Failure {
+  return new Failure(Kind.Invalid, "timeoutMs is negative; give a positive one, or 0 for none");
+}
+
 export const enum Status { Ack, Nak, Term }
 
 export function statusOf(failure: Failure): Status {

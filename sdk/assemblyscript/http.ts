@@ -1,7 +1,7 @@
-import { Failure, Kind, Result, nak, term } from "./failure";
+import { Failure, Result, nak, term } from "./failure";
 import { FrameReader, FrameWriter } from "./frame";
 import { Headers } from "./headers";
-import { call } from "./host";
+import { call, negativeTimeout } from "./host";
 import * as imports from "./imports";
 import { retryAfterMs } from "./retryafter";
 
@@ -55,9 +55,7 @@ export class Response {
  * An HTTP error status is not a failure here: see Response.check.
  */
 export function fetch(request: Request): Result<Response> {
-  if (request.timeoutMs < 0) {
-    return Result.failed<Response>(new Failure(Kind.Invalid, "timeoutMs is negative; give a positive one, or 0 for none"));
-  }
+  if (request.timeoutMs < 0) return Result.failed<Response>(negativeTimeout());
   const frame = new FrameWriter().text(Tag.Method, request.method).text(Tag.Url, request.url);
   frame.number(Tag.NoRedirect, i64(request.noRedirect)).number(Tag.DiscardBody, i64(request.discardBody));
   frame.number(Tag.Timeout, request.timeoutMs);

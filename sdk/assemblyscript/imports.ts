@@ -53,6 +53,26 @@ export declare function stateDelete(ptr: usize, size: i32): i32;
 export declare function emit(ptr: usize, size: i32): i32;
 
 // @ts-ignore: decorator
+@external("rita_v1", "timer_set")
+export declare function timerSet(ptr: usize, size: i32): i32;
+
+// @ts-ignore: decorator
+@external("rita_v1", "timer_cancel")
+export declare function timerCancel(ptr: usize, size: i32): i32;
+
+// @ts-ignore: decorator
+@external("rita_v1", "history")
+export declare function history(ptr: usize, size: i32): i32;
+
+// @ts-ignore: decorator
+@external("rita_v1", "publish")
+export declare function publish(ptr: usize, size: i32): i32;
+
+// @ts-ignore: decorator
+@external("rita_v1", "call")
+export declare function call(ptr: usize, size: i32): i32;
+
+// @ts-ignore: decorator
 @external("wasi_snapshot_preview1", "clock_time_get")
 export declare function clockTimeGet(clock: i32, precision: i64, out: usize): i32;
 

@@ -20,13 +20,13 @@ export function takeUnseenFailures(): Document[] | null {
   let unseen: Document[] | null = null;
   while (failed.length > 0) {
     const doc = failed.pop();
-    if (!doc.seen) {
+    if (doc.checkedIn != delivery) {
       const ofThisDelivery = doc.failure!.kind == Kind.Unprocessable && doc.delivery == delivery;
       if (!ofThisDelivery) doc.abortUnseen();
       if (!unseen) unseen = [];
       unseen.push(doc);
     }
-    doc.listed = doc.seen = false;
+    doc.listed = false;
   }
   delivery++;
   return unseen;
@@ -43,9 +43,10 @@ export function readEventData(data: Uint8Array, eventType: string, codec: string
 export class Document {
   readonly delivery: u64 = delivery;
   failure: Failure | null = null;
-  /** In this delivery, it is among the failed, and the handler has asked for its failure. */
+  /** It is among the failed. */
   listed: bool = false;
-  seen: bool = false;
+  /** The last delivery in which the handler asked for its failure. */
+  checkedIn: u64 = u64.MAX_VALUE;
 
   constructor(readonly data: Uint8Array, private name: string, private kind: Kind) {}
 
@@ -75,9 +76,17 @@ export class Document {
   /** Also lists it, since a document may be kept from an earlier delivery. */
   hasFailed(): bool {
     if (!this.failure) return false;
-    if (!this.listed) failed.push(this);
-    this.listed = true;
+    if (!this.listed && this.checkedIn != delivery) {
+      failed.push(this);
+      this.listed = true;
+    }
     return true;
+  }
+
+  /** Also unlists the newest, so that a loop that skips bad documents does not keep them all. */
+  markChecked(): void {
+    this.checkedIn = delivery;
+    if (failed.length > 0 && failed[failed.length - 1] == this) failed.pop().listed = false;
   }
 }
 
@@ -97,7 +106,7 @@ export class Json {
 
   /** Set if the document is malformed, or if a value was not of the type asked for. */
   get failure(): Failure | null {
-    if (this.doc.hasFailed()) this.doc.seen = true;
+    if (this.doc.hasFailed()) this.doc.markChecked();
     return this.doc.failure;
   }
 
