@@ -30,6 +30,10 @@ var runBy = map[string]string{
 	"assemblyscript.md: Toolchain: sh": "TestManualsLanguagePages",
 	"c.md: Toolchain: sh":              "TestManualsLanguagePages",
 
+	"assemblyscript.md: Timers, history and NATS: ts": "TestManualsReminderHandlers",
+	"c.md: Timers, history and NATS: c":               "TestManualsReminderHandlers",
+	"rust.md: Timers, history and NATS: rust":         "TestManualsReminderHandlers",
+
 	"assemblyscript.md: Batches: ts": "TestManualsBatchHandlers",
 	"c.md: Batches: c":               "TestManualsBatchHandlers",
 	"rust.md: Batches: rust":         "TestManualsBatchHandlers",

@@ -24,6 +24,9 @@ import (
 
 const batchGuestMemory = 32 << 20
 
+// pageFences gives the fence of the code blocks of each language that has a page of its own.
+var pageFences = map[string]string{"rust": "rust", "c": "c", "assemblyscript": "ts"}
+
 // bulkService keeps the last request's body and the entities of the last emits.
 type bulkService struct {
 	body    string
@@ -67,12 +70,19 @@ func expectNoBatches(s *workdir) {
 	if events, batches := guest.Handles(); !events || batches {
 		s.Errorf("handles events: %v, batches: %v; want only events", events, batches)
 	}
+	expectNoImports(s, abi.ImportFail, abi.ImportReadyBatch)
+}
+
+// expectNoImports checks that the project's module loads on a host that lacks these imports,
+// and those for timers, history and NATS.
+func expectNoImports(s *workdir, unused ...abi.Import) {
+	unused = append(unused, abi.ImportTimerSet, abi.ImportTimerCancel, abi.ImportHistory, abi.ImportPublish, abi.ImportCall)
 	runtime := wazero.NewRuntimeWithConfig(s.Context(), wazero.NewRuntimeConfigInterpreter())
 	defer runtime.Close(s.Context())
 	code, err := runtime.CompileModule(s.Context(), []byte(s.content(projectModule)))
 	s.must(err)
 	for _, function := range code.ImportedFunctions() {
-		if _, name, _ := function.Import(); name == string(abi.ImportFail) || name == string(abi.ImportReadyBatch) {
+		if _, name, _ := function.Import(); slices.Contains(unused, abi.Import(name)) {
 			s.Errorf("the module imports %s", name)
 		}
 	}
@@ -82,7 +92,7 @@ func expectNoBatches(s *workdir) {
 // leak or a quadratic use of memory ends in a fault.
 func TestManualsBatchHandlers(t *testing.T) {
 	eachLanguage(t, func(s *workdir, language *toolchain.Language) {
-		fence, hasPage := map[string]string{"rust": "rust", "c": "c", "assemblyscript": "ts"}[language.Name]
+		fence, hasPage := pageFences[language.Name]
 		if !hasPage {
 			return
 		}
@@ -93,6 +103,7 @@ func TestManualsBatchHandlers(t *testing.T) {
 		if events, batches := guest.Handles(); events || !batches {
 			s.Errorf("handles events: %v, batches: %v; want only batches", events, batches)
 		}
+		expectNoImports(s)
 
 		var events []*abi.Event
 		var body strings.Builder
