@@ -64,14 +64,16 @@ export class Batch {
   setTimer(
     cause: i32,
     key: string,
-    at: Date,
+    seconds: i64,
+    nanos: i32,
     entity: string,
     eventType: string,
     data: Uint8Array,
     meta: Map<string, string> | null = null,
     codec: string = "",
   ): Failure | null {
-    return sendTimer(addFollowUp(this.causeFrame(EventTag.Cause, cause), entity, eventType, data, meta, codec), key, at);
+    const frame = addFollowUp(this.causeFrame(EventTag.Cause, cause), entity, eventType, data, meta, codec);
+    return sendTimer(frame, key, seconds, nanos);
   }
 
   /** Is like cancelTimer, with events[cause] as the cause. */

@@ -6,7 +6,7 @@ import { call } from "./host";
 import * as imports from "./imports";
 
 /**
- * Has an event delivered to this reactor alone at the given time, with timer set; needs
+ * Has an event delivered to this reactor alone at a time since 1970 UTC, with timer set; needs
  * timers = true. An empty entity means that of the event being handled. A time in the
  * past falls due at once.
  *
@@ -16,14 +16,15 @@ import * as imports from "./imports";
  */
 export function setTimer(
   key: string,
-  at: Date,
+  seconds: i64,
+  nanos: i32,
   entity: string,
   eventType: string,
   data: Uint8Array,
   meta: Map<string, string> | null = null,
   codec: string = "",
 ): Failure | null {
-  return sendTimer(addFollowUp(new FrameWriter(), entity, eventType, data, meta, codec), key, at);
+  return sendTimer(addFollowUp(new FrameWriter(), entity, eventType, data, meta, codec), key, seconds, nanos);
 }
 
 /** Removes the timer of a key, which need not exist, on the terms of setTimer. */
@@ -32,9 +33,8 @@ export function cancelTimer(key: string): Failure | null {
 }
 
 /** Adds the key and time to the frame of an event, and sends it. */
-export function sendTimer(frame: FrameWriter, key: string, at: Date): Failure | null {
-  const ms = at.getTime();
-  frame.text(EventTag.TimerKey, key).number(EventTag.Seconds, ms / 1000).number(EventTag.Nanos, (ms % 1000) * 1_000_000);
+export function sendTimer(frame: FrameWriter, key: string, seconds: i64, nanos: i32): Failure | null {
+  frame.text(EventTag.TimerKey, key).number(EventTag.Seconds, seconds).number(EventTag.Nanos, nanos);
   return call(imports.timerSet, frame).failure;
 }
 
