@@ -1,8 +1,8 @@
 // The conformance guest in AssemblyScript: a port of ../go/main.go.
 
 import {
-  Batch, Event, Failure, Kind, Request, Result, attr, config, emit, fetch, log, nak, on, onBatch, onOther, secret,
-  state, term, toBytes, toJson, toText,
+  Batch, Event, Failure, Kind, Message, Request, Result, ServiceFailure, attr, call, cancelTimer, config, emit, fetch,
+  history, log, nak, on, onBatch, onOther, publish, secret, setTimer, state, term, toBytes, toJson, toText,
 } from "./rita-sdk";
 
 on("ack", () => null);
@@ -20,6 +20,10 @@ on("secret", (ev) => run(ev, readSecret));
 on("fetch", (ev) => run(ev, send));
 on("state", (ev) => run(ev, useState));
 on("emit", (ev) => run(ev, emitTwo));
+on("timer", (ev) => run(ev, changeTimer));
+on("history", (ev) => run(ev, readHistory));
+on("publish", (ev) => run(ev, publishOne));
+on("call", (ev) => run(ev, callOne));
 onOther((ev) => {
   log.info("fallback", [attr("type", ev.type)]);
   return null;
@@ -42,6 +46,14 @@ function batch(b: Batch): Failure | null {
     if (ev.type == "fields") b.fail(i, logKind(fields(ev)));
     if (ev.type == "emit" || ev.type == "emit-nak") b.fail(i, b.emit(i, ev.entity, "seen", ev.data));
     if (ev.type == "emit-nak") b.fail(i, nak("changed its mind"));
+    if (ev.type == "timer") b.fail(i, run(ev, changeTimer, b, i));
+    if (ev.type == "history") b.fail(i, run(ev, readHistory, b, i));
+    if (ev.type == "publish") b.fail(i, run(ev, publishOne, b, i));
+    if (ev.type == "call") b.fail(i, run(ev, callOne));
+    // These name no cause, so they fail.
+    if (ev.type == "timer-alone") b.fail(i, run(ev, changeTimer));
+    if (ev.type == "history-alone") b.fail(i, run(ev, readHistory));
+    if (ev.type == "publish-alone") b.fail(i, run(ev, publishOne));
   }
   return result;
 }
@@ -52,7 +64,7 @@ function fields(ev: Event): Failure | null {
     attr("id", ev.id), attr("entity", ev.entity), attr("type", ev.type), attr("tenant", ev.tenant),
     attr("subject", ev.subject), attr("codec", ev.codec), attr("key", ev.idempotencyKey),
     attr("seconds", ev.seconds), attr("nanos", ev.nanos), attr("sequence", ev.sequence), attr("attempt", ev.attempt),
-    attr("redelivered", ev.redelivered), attr("redriven", ev.redriven), attr("replayed", ev.replayed),
+    attr("redelivered", ev.redelivered), attr("redriven", ev.redriven), attr("replayed", ev.replayed), attr("timer", ev.timer),
     attr("source", ev.meta.has("source") ? ev.meta.get("source") : ""), attr("bytes", ev.data.length),
   ]);
   return emit(ev.entity, "seen", ev.data, ev.meta, ev.codec);
@@ -90,10 +102,18 @@ class Task {
   timeoutMs: i64 = 0;
   noRedirect: bool = false;
   discardBody: bool = false;
+  entity: string = "";
+  /** "nak" or "term" to fail after a timer's change or a publish. */
+  then: string = "";
+  afterSeconds: i64 = 0;
+  stop: i64 = 0;
+  /** The batch whose event at index is the cause, or null for the functions that name none. */
+  batch: Batch | null = null;
+  index: i32 = 0;
 }
 
 /** Runs the event's task, and logs the kind of a failed call. */
-function run(ev: Event, effect: (ev: Event, task: Task) => Failure | null): Failure | null {
+function run(ev: Event, effect: (ev: Event, task: Task) => Failure | null, batch: Batch | null = null, index: i32 = 0): Failure | null {
   const data = ev.json();
   const task: Task = {
     op: data.get("op").text(),
@@ -103,6 +123,12 @@ function run(ev: Event, effect: (ev: Event, task: Task) => Failure | null): Fail
     timeoutMs: data.get("timeout_ms").int(),
     noRedirect: data.get("no_redirect").bool(),
     discardBody: data.get("discard_body").bool(),
+    entity: data.get("entity").text(),
+    then: data.get("then").text(),
+    afterSeconds: data.get("after_s").int(),
+    stop: data.get("stop").int(),
+    batch,
+    index,
   };
   if (data.failure) return data.failure;
   return logKind(effect(ev, task));
@@ -121,6 +147,7 @@ function kindName(kind: Kind): string {
     case Kind.NotFound: return "not_found";
     case Kind.Conflict: return "conflict";
     case Kind.Unavailable: return "unavailable";
+    case Kind.NoResponders: return "no_responders";
   }
   return "";
 }
@@ -187,4 +214,76 @@ function emitTwo(ev: Event, task: Task): Failure | null {
     if (failure) return failure;
   }
   return task.op == "fail" ? nak("changed its mind") : null;
+}
+
+/** Returns the failure of a call, or else the one that then asks for. */
+function finish(task: Task, failure: Failure | null): Failure | null {
+  if (failure) return failure;
+  if (task.then == "nak") return nak("changed its mind");
+  return task.then == "term" ? term("changed its mind") : null;
+}
+
+/**
+ * Cancels the timer of key if op is "cancel". Otherwise it sets it to after_s from the event's
+ * time, with entity, with the type in value, and with this event's codec, data and metadata.
+ */
+function changeTimer(ev: Event, task: Task): Failure | null {
+  const b = task.batch;
+  if (task.op == "cancel") return finish(task, b ? b.cancelTimer(task.index, task.key) : cancelTimer(task.key));
+  const seconds = ev.seconds + task.afterSeconds;
+  if (b) return finish(task, b.setTimer(task.index, task.key, seconds, ev.nanos, task.entity, task.value, ev.data, ev.meta, ev.codec));
+  return finish(task, setTimer(task.key, seconds, ev.nanos, task.entity, task.value, ev.data, ev.meta, ev.codec));
+}
+
+/** Reads the events of entity, or only the first stop of them. It logs the first three, and then a summary. */
+function readHistory(ev: Event, task: Task): Failure | null {
+  const b = task.batch;
+  let count: i64 = 0;
+  let last = "";
+  for (const cursor = b ? b.history(task.index, task.entity) : history(task.entity); cursor.next(); ) {
+    if (cursor.failure) return cursor.failure;
+    const past = cursor.value;
+    if (++count <= 3) {
+      log.info("past", [
+        attr("id", past.id), attr("entity", past.entity), attr("type", past.type), attr("tenant", past.tenant),
+        attr("seconds", past.seconds), attr("sequence", past.sequence), attr("attempt", past.attempt), attr("key", past.idempotencyKey),
+        attr("source", past.meta.has("source") ? past.meta.get("source") : ""), attr("data", toText(past.data)),
+      ]);
+    }
+    last = past.id;
+    if (count == task.stop) break;
+  }
+  log.info("history", [attr("count", count), attr("last", last), attr("current", ev.id)]);
+  return null;
+}
+
+/** Has the subject in key and the data in value. op names one more header, if it is set. */
+function messageOf(task: Task): Message {
+  const message = new Message(task.key, toBytes(task.value));
+  message.headers.add("X-Tag", "a").add("X-Tag", "b");
+  if (task.op != "") message.headers.add(task.op, "1");
+  return message;
+}
+
+function publishOne(ev: Event, task: Task): Failure | null {
+  const b = task.batch;
+  return finish(task, b ? b.publish(task.index, messageOf(task)) : publish(messageOf(task)));
+}
+
+/** Logs the reply, and a service's error after it. */
+function callOne(ev: Event, task: Task): Failure | null {
+  const got = call(messageOf(task), task.timeoutMs);
+  if (!got.failure) showReply(got.value);
+  if (got.failedWith(Kind.Service)) {
+    const failure = got.failure as ServiceFailure;
+    showReply(failure.reply);
+    log.warn("service error", [attr("code", failure.code), attr("description", failure.description)]);
+  }
+  return got.failure;
+}
+
+function showReply(reply: Message): void {
+  log.info("reply", [
+    attr("first", reply.headers.get("x-reply")), attr("all", reply.headers.values("X-REPLY").join("|")), attr("data", toText(reply.data)),
+  ]);
 }

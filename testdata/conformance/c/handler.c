@@ -40,7 +40,7 @@ static rita_error *fields(const rita_event *ev) {
                   RITA_PAIR("key", ev->idempotency_key), RITA_PAIR("seconds", ev->seconds),
                   RITA_PAIR("nanos", ev->nanoseconds), RITA_PAIR("sequence", ev->sequence),
                   RITA_PAIR("attempt", ev->attempt), RITA_PAIR("redelivered", ev->redelivered),
-                  RITA_PAIR("redriven", ev->redriven), RITA_PAIR("replayed", ev->replayed),
+                  RITA_PAIR("redriven", ev->redriven), RITA_PAIR("replayed", ev->replayed), RITA_PAIR("timer", ev->timer),
                   RITA_PAIR("source", rita_meta(ev, "source")), RITA_PAIR("bytes", ev->data.len));
     return rita_emit(&(rita_follow_up){
         .entity = ev->entity, .type = rita_s("seen"), .codec = ev->codec, .data = ev->data, .meta = ev->meta});
@@ -83,8 +83,9 @@ static rita_error *order(const rita_event *ev) {
 
 // The data of an event that asks for a side effect.
 typedef struct {
-    rita_str op, key, value;
-    int64_t ttl_ms;
+    rita_str op, key, value, entity;
+    rita_str then; // "nak" or "term" to fail after a timer's change or a publish
+    int64_t ttl_ms, after_s, stop;
     rita_fetch_options options;
 } task;
 
@@ -99,6 +100,10 @@ static rita_error *read_task(const rita_event *ev, task *t) {
         if (rita_eq(member.key, "op")) RITA_TRY(rita_json_text(member.value, &t->op));
         if (rita_eq(member.key, "key")) RITA_TRY(rita_json_text(member.value, &t->key));
         if (rita_eq(member.key, "value")) RITA_TRY(rita_json_text(member.value, &t->value));
+        if (rita_eq(member.key, "entity")) RITA_TRY(rita_json_text(member.value, &t->entity));
+        if (rita_eq(member.key, "then")) RITA_TRY(rita_json_text(member.value, &t->then));
+        if (rita_eq(member.key, "after_s")) RITA_TRY(rita_json_int(member.value, &t->after_s));
+        if (rita_eq(member.key, "stop")) RITA_TRY(rita_json_int(member.value, &t->stop));
         if (rita_eq(member.key, "times")) RITA_TRY(rita_json_int(member.value, &times));
         if (rita_eq(member.key, "ttl_ms")) RITA_TRY(rita_json_int(member.value, &t->ttl_ms));
         if (rita_eq(member.key, "timeout_ms")) RITA_TRY(rita_json_int(member.value, &t->options.timeout_ms));
@@ -122,6 +127,7 @@ static rita_error *failed(rita_error *err) {
     } kinds[] = {
         {RITA_INVALID, "invalid"},     {RITA_LIMIT, "limit"},       {RITA_DENIED, "denied"},
         {RITA_NOT_FOUND, "not_found"}, {RITA_CONFLICT, "conflict"}, {RITA_UNAVAILABLE, "unavailable"},
+        {RITA_NO_RESPONDERS, "no_responders"},
     };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         if (rita_is(err, kinds[i].kind)) rita_log_warn("failed", RITA_PAIR("kind", kinds[i].name));
@@ -148,6 +154,12 @@ static rita_error *secret(const rita_event *ev) {
     return RITA_ACK;
 }
 
+static rita_str join_values(rita_pairs headers) {
+    rita_str all = rita_s("");
+    for (size_t i = 0; i < headers.len; i++) all = rita_format("%s%s%s", all.ptr, i ? "|" : "", headers.items[i].value.ptr);
+    return all;
+}
+
 // Sends the value to the URL in key, with the method in op.
 static rita_error *fetch(const rita_event *ev) {
     task t;
@@ -161,9 +173,7 @@ static rita_error *fetch(const rita_event *ev) {
     rita_response response;
     bool plain = !t.options.no_redirect && !t.options.discard_body && t.options.timeout_ms == 0;
     RITA_TRY(failed(plain ? rita_fetch(&request, &response) : rita_fetch_with(&request, t.options, &response)));
-    rita_pairs replies = rita_header_values(&response, "X-REPLY");
-    rita_str all = rita_s("");
-    for (size_t i = 0; i < replies.len; i++) all = rita_format("%s%s%s", all.ptr, i ? "|" : "", replies.items[i].value.ptr);
+    rita_str all = join_values(rita_header_values(&response, "X-REPLY"));
     rita_log_info("response", RITA_PAIR("status", response.status), RITA_PAIR("first", rita_header(&response, "x-reply")),
                   RITA_PAIR("all", all), RITA_PAIR("body", response.body));
     return rita_response_error(&response);
@@ -198,6 +208,89 @@ static rita_error *emit(const rita_event *ev) {
     return rita_eq(t.op, "fail") ? rita_nak("changed its mind") : RITA_ACK;
 }
 
+// Returns the error of a call, or else the failure that then asks for.
+static rita_error *finish(const task *t, rita_error *err) {
+    RITA_TRY(failed(err));
+    if (rita_eq(t->then, "nak")) return rita_nak("changed its mind");
+    return rita_eq(t->then, "term") ? rita_term("changed its mind") : RITA_ACK;
+}
+
+// The functions that end in _in take event i of b as the cause, or name none if b is NULL.
+
+// Cancels the timer of key if op is "cancel". Otherwise it sets it to after_s from the event's
+// time, with entity, with the type in value, and with this event's codec, data and metadata.
+static rita_error *timer_in(const rita_batch *b, size_t i, const rita_event *ev) {
+    task t;
+    RITA_TRY(read_task(ev, &t));
+    if (rita_eq(t.op, "cancel")) return finish(&t, b ? rita_batch_timer_cancel(b, i, t.key) : rita_timer_cancel(t.key));
+    rita_follow_up due = {.entity = t.entity, .type = t.value, .codec = ev->codec, .data = ev->data, .meta = ev->meta};
+    int64_t seconds = ev->seconds + t.after_s;
+    return finish(&t, b ? rita_batch_timer_set(b, i, t.key, seconds, ev->nanoseconds, &due)
+                        : rita_timer_set(t.key, seconds, ev->nanoseconds, &due));
+}
+
+// Reads the events of entity, or only the first stop of them. It logs the first three, and then
+// a summary.
+static rita_error *history_in(const rita_batch *b, size_t i, const rita_event *ev) {
+    task t;
+    RITA_TRY(read_task(ev, &t));
+    int64_t count = 0;
+    rita_str last = rita_s("");
+    rita_history events = b ? rita_batch_history_open(b, i, t.entity) : rita_history_open(t.entity);
+    for (const rita_event *past;;) {
+        RITA_TRY(failed(rita_history_next(&events, &past)));
+        if (!past) break;
+        if (++count <= 3) {
+            rita_log_info("past", RITA_PAIR("id", past->id), RITA_PAIR("entity", past->entity), RITA_PAIR("type", past->type),
+                          RITA_PAIR("tenant", past->tenant), RITA_PAIR("seconds", past->seconds),
+                          RITA_PAIR("sequence", past->sequence), RITA_PAIR("attempt", past->attempt),
+                          RITA_PAIR("key", past->idempotency_key), RITA_PAIR("source", rita_meta(past, "source")),
+                          RITA_PAIR("data", past->data));
+        }
+        last = rita_concat(&past->id, 1);
+        if (count == t.stop) break;
+    }
+    rita_history_close(&events);
+    rita_log_info("history", RITA_PAIR("count", count), RITA_PAIR("last", last), RITA_PAIR("current", ev->id));
+    return RITA_ACK;
+}
+
+// Has the subject in key and the data in value. op names one more header, if it is set.
+static rita_message message_of(const task *t) {
+    rita_pair *headers = rita_alloc(3 * sizeof *headers);
+    headers[0] = RITA_PAIR("X-Tag", "a");
+    headers[1] = RITA_PAIR("X-Tag", "b");
+    headers[2] = RITA_PAIR(t->op.ptr, "1");
+    return (rita_message){.subject = t->key, .headers = {headers, t->op.len > 0 ? 3 : 2}, .data = t->value};
+}
+
+static rita_error *publish_in(const rita_batch *b, size_t i, const rita_event *ev) {
+    task t;
+    RITA_TRY(read_task(ev, &t));
+    rita_message message = message_of(&t);
+    return finish(&t, b ? rita_batch_publish(b, i, &message) : rita_publish(&message));
+}
+
+static rita_error *timer(const rita_event *ev) { return timer_in(NULL, 0, ev); }
+
+static rita_error *history(const rita_event *ev) { return history_in(NULL, 0, ev); }
+
+static rita_error *publish(const rita_event *ev) { return publish_in(NULL, 0, ev); }
+
+// Logs the reply, and a service's error after it.
+static rita_error *call(const rita_event *ev) {
+    task t;
+    RITA_TRY(read_task(ev, &t));
+    rita_message request = message_of(&t);
+    rita_reply reply;
+    rita_error *err = rita_call(&request, t.options.timeout_ms, &reply);
+    if (err && !rita_is(err, RITA_SERVICE)) return failed(err);
+    rita_log_info("reply", RITA_PAIR("first", rita_reply_header(&reply, "x-reply")),
+                  RITA_PAIR("all", join_values(rita_reply_header_values(&reply, "X-REPLY"))), RITA_PAIR("data", reply.data));
+    if (err) rita_log_warn("service error", RITA_PAIR("code", reply.error_code), RITA_PAIR("description", reply.error_description));
+    return err;
+}
+
 // Does for each event what its type says.
 static rita_error *batch(const rita_batch *b) {
     rita_log_info("batch", RITA_PAIR("events", b->len));
@@ -217,6 +310,14 @@ static rita_error *batch(const rita_batch *b) {
             rita_batch_fail(b, i, rita_batch_emit(b, i, &seen));
         }
         if (rita_eq(ev->type, "emit-nak")) rita_batch_fail(b, i, rita_nak("changed its mind"));
+        if (rita_eq(ev->type, "timer")) rita_batch_fail(b, i, timer_in(b, i, ev));
+        if (rita_eq(ev->type, "history")) rita_batch_fail(b, i, history_in(b, i, ev));
+        if (rita_eq(ev->type, "publish")) rita_batch_fail(b, i, publish_in(b, i, ev));
+        if (rita_eq(ev->type, "call")) rita_batch_fail(b, i, call(ev));
+        // These name no cause, so they fail.
+        if (rita_eq(ev->type, "timer-alone")) rita_batch_fail(b, i, timer(ev));
+        if (rita_eq(ev->type, "history-alone")) rita_batch_fail(b, i, history(ev));
+        if (rita_eq(ev->type, "publish-alone")) rita_batch_fail(b, i, publish(ev));
     }
     return result;
 }
@@ -235,6 +336,10 @@ void rita_init(void) {
     rita_on("fetch", fetch);
     rita_on("state", state);
     rita_on("emit", emit);
+    rita_on("timer", timer);
+    rita_on("history", history);
+    rita_on("publish", publish);
+    rita_on("call", call);
     rita_on_other(fallback);
     rita_on_batch(batch);
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use rita_sdk::{Batch, Error, ErrorKind, Event, FollowUp, Result, http, json, log, state};
+use rita_sdk::{Batch, Error, ErrorKind, Event, FollowUp, Message, PastEvent, Reply, Result, Time};
+use rita_sdk::{http, json, log, state};
 
 rita_sdk::handlers! {
     "ack" => |_| Ok(()),
@@ -19,6 +20,10 @@ rita_sdk::handlers! {
     "fetch" => |ev| perform(ev, fetch),
     "state" => |ev| perform(ev, state),
     "emit" => |ev| perform(ev, emit),
+    "timer" => |ev| perform(ev, |ev, task| timer(None, ev, task)),
+    "history" => |ev| perform(ev, |ev, task| history(None, ev, task)),
+    "publish" => |ev| perform(ev, |_, task| publish(None, task)),
+    "call" => |ev| perform(ev, call),
     _ => fallback,
 }
 
@@ -30,6 +35,8 @@ fn batch(batch: &Batch) -> Result {
     let mut result = Ok(());
     for (i, ev) in batch.events.iter().enumerate() {
         let fail = |error| batch.fail(i, error);
+        // The functions for single events name no cause, so they fail.
+        let cause = (!ev.kind.ends_with("-alone")).then_some((batch, i));
         match ev.kind {
             "nak" => fail(Error::retry("try again")),
             "term" => fail(Error::unprocessable("bad order")),
@@ -50,6 +57,16 @@ fn batch(batch: &Batch) -> Result {
                     fail(Error::retry("changed its mind"));
                 }
             }
+            "timer" | "timer-alone" => {
+                perform(ev, |ev, task| timer(cause, ev, task)).unwrap_or_else(fail)
+            }
+            "history" | "history-alone" => {
+                perform(ev, |ev, task| history(cause, ev, task)).unwrap_or_else(fail)
+            }
+            "publish" | "publish-alone" => {
+                perform(ev, |_, task| publish(cause, task)).unwrap_or_else(fail)
+            }
+            "call" => perform(ev, call).unwrap_or_else(fail),
             _ => {}
         }
     }
@@ -80,15 +97,21 @@ fn fields(ev: &Event) -> Result {
             ("redelivered", &ev.redelivered),
             ("redriven", &ev.redriven),
             ("replayed", &ev.replayed),
+            ("timer", &ev.timer),
             ("source", &ev.meta.get("source").unwrap_or_default()),
             ("bytes", &ev.data.len()),
         ],
     );
-    let mut seen = FollowUp::new(ev.entity, "seen", ev.data).codec(ev.codec);
+    copy_of(ev, ev.entity, "seen").emit()
+}
+
+/// Has the event's codec, data and metadata.
+fn copy_of(ev: &Event, entity: &str, kind: &str) -> FollowUp {
+    let mut copy = FollowUp::new(entity, kind, ev.data).codec(ev.codec);
     for (key, value) in ev.meta.iter() {
-        seen = seen.meta(key, value);
+        copy = copy.meta(key, value);
     }
-    seen.emit()
+    copy
 }
 
 fn logs(_: &Event) -> Result {
@@ -143,10 +166,15 @@ struct Task<'a> {
     timeout: Duration,
     no_redirect: bool,
     discard_body: bool,
+    entity: Cow<'a, str>,
+    /// "nak" or "term" to fail after a timer's change or a publish.
+    then: Cow<'a, str>,
+    after_s: i64,
+    stop: i64,
 }
 
 /// Runs an effect, and logs the kind of a failed call.
-fn perform(ev: &Event, effect: fn(&Event, Task) -> Result) -> Result {
+fn perform(ev: &Event, effect: impl FnOnce(&Event, Task) -> Result) -> Result {
     let data = ev.json()?;
     let times = data.get("times")?.int()?.max(1).try_into()?;
     let ttl_ms = data.get("ttl_ms")?.int()?.try_into()?;
@@ -158,6 +186,10 @@ fn perform(ev: &Event, effect: fn(&Event, Task) -> Result) -> Result {
         timeout: Duration::from_millis(data.get("timeout_ms")?.int()?.try_into()?),
         no_redirect: data.get("no_redirect")?.bool()?,
         discard_body: data.get("discard_body")?.bool()?,
+        entity: data.get("entity")?.text()?,
+        then: data.get("then")?.text()?,
+        after_s: data.get("after_s")?.int()?,
+        stop: data.get("stop")?.int()?,
     };
     effect(ev, task).inspect_err(log_kind)
 }
@@ -170,6 +202,7 @@ fn log_kind(error: &Error) {
         ErrorKind::NotFound => "not_found",
         ErrorKind::Conflict => "conflict",
         ErrorKind::Unavailable => "unavailable",
+        ErrorKind::NoResponders => "no_responders",
         _ => return,
     };
     log::warn("failed", &[("kind", &kind)]);
@@ -253,4 +286,120 @@ fn emit(ev: &Event, task: Task) -> Result {
         return Err(Error::retry("changed its mind"));
     }
     Ok(())
+}
+
+/// An event of a batch, or `None` for the functions that name no cause.
+type Cause<'a> = Option<(&'a Batch<'a>, usize)>;
+
+/// Returns the failure that then asks for.
+fn finish(task: &Task) -> Result {
+    match &*task.then {
+        "nak" => Err(Error::retry("changed its mind")),
+        "term" => Err(Error::unprocessable("changed its mind")),
+        _ => Ok(()),
+    }
+}
+
+/// Cancels the timer of key if op is "cancel". Otherwise it sets it to after_s from the event's
+/// time, with entity, with the type in value, and with this event's codec, data and metadata.
+fn timer(cause: Cause, ev: &Event, task: Task) -> Result {
+    let due = copy_of(ev, &task.entity, &task.value);
+    let at = Time {
+        seconds: ev.time.seconds + task.after_s,
+        ..ev.time
+    };
+    match (&*task.op, cause) {
+        ("cancel", Some((batch, i))) => batch.cancel_timer(i, &task.key)?,
+        ("cancel", None) => rita_sdk::cancel_timer(&task.key)?,
+        (_, Some((batch, i))) => batch.set_timer(i, &task.key, at, due)?,
+        (_, None) => rita_sdk::set_timer(&task.key, at, due)?,
+    }
+    finish(&task)
+}
+
+/// Reads the events of entity, or only the first stop of them. It logs the first three, and then
+/// a summary.
+fn history(cause: Cause, ev: &Event, task: Task) -> Result {
+    let events: &mut dyn Iterator<Item = Result<PastEvent>> = match cause {
+        Some((batch, i)) => &mut batch.history(i, &task.entity),
+        None => &mut rita_sdk::history(&task.entity),
+    };
+    let (mut count, mut last) = (0, None);
+    for past in events {
+        let past = last.insert(past?).event();
+        count += 1;
+        if count <= 3 {
+            log::info(
+                "past",
+                &[
+                    ("id", &past.id),
+                    ("entity", &past.entity),
+                    ("type", &past.kind),
+                    ("tenant", &past.tenant),
+                    ("seconds", &past.time.seconds),
+                    ("sequence", &past.sequence),
+                    ("attempt", &past.attempt),
+                    ("key", &past.idempotency_key),
+                    ("source", &past.meta.get("source").unwrap_or_default()),
+                    ("data", &String::from_utf8_lossy(past.data)),
+                ],
+            );
+        }
+        if count == task.stop {
+            break;
+        }
+    }
+    let last = last.as_ref().map_or("", |past| past.event().id);
+    log::info(
+        "history",
+        &[("count", &count), ("last", &last), ("current", &ev.id)],
+    );
+    Ok(())
+}
+
+/// Has the subject in key and the data in value. op names one more header, if it is set.
+fn message_of(task: &Task) -> Message {
+    let message = Message::new(&task.key, &task.value)
+        .header("X-Tag", "a")
+        .header("X-Tag", "b");
+    match &*task.op {
+        "" => message,
+        name => message.header(name, 1),
+    }
+}
+
+fn publish(cause: Cause, task: Task) -> Result {
+    match cause {
+        Some((batch, i)) => batch.publish(i, message_of(&task))?,
+        None => message_of(&task).publish()?,
+    }
+    finish(&task)
+}
+
+/// Logs the reply, and a service's error after it.
+fn call(_: &Event, task: Task) -> Result {
+    let reply = message_of(&task).timeout(task.timeout).call();
+    if let Some(failure) = reply.as_ref().err().and_then(Error::service) {
+        show_reply(&failure.reply);
+        log::warn(
+            "service error",
+            &[
+                ("code", &failure.code),
+                ("description", &failure.description),
+            ],
+        );
+    }
+    reply.map(|reply| show_reply(&reply))
+}
+
+fn show_reply(reply: &Reply) {
+    let all: Vec<_> = reply.header_values("X-REPLY").collect();
+    log::info(
+        "reply",
+        &[
+            ("first", &reply.header("x-reply").unwrap_or_default()),
+            ("all", &all.join("|")),
+            ("data", &String::from_utf8_lossy(&reply.data)),
+        ],
+    );
 }
