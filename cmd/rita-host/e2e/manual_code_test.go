@@ -27,7 +27,7 @@ func TestManualsGoFragments(t *testing.T) {
 	s.write("snippets_test.go", source.String())
 	s.write("overlay.json", fmt.Sprintf(`{"Replace":{%q:%q}}`, s.repoPath(dir+"/snippets_test.go"), s.path("snippets_test.go")))
 	output := s.shell(`go -C '` + s.repoPath(dir) + `' test -overlay "$PWD/overlay.json" -vet=off -short -v .`)
-	s.contains(output, "PASS: TestCapture", "PASS: TestExport", "PASS: TestOther", "PASS: TestLibrary")
+	s.contains(output, "PASS: TestCapture", "PASS: TestExport", "PASS: TestOther", "PASS: TestReminder", "PASS: TestLibrary")
 }
 
 func TestManualsSmallestGuest(t *testing.T) {

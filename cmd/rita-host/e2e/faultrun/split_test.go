@@ -3,9 +3,10 @@
 package faultrun
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -86,23 +87,37 @@ func (r *run) stallRoutes(matches func(route) bool) (heal func(step) error) {
 	}
 }
 
-// awaitRejoin restarts the nodes that have not caught up soon after a split. The server can
-// leave a consumer's replica behind for minutes, and the next fault needs all three.
+// awaitRejoin waits until all three nodes have caught up after a split, as the next fault needs them.
+// A consumer's former leader drops what it logged in the minority at about one entry a second,
+// which can take minutes. So a node that stays behind alone is restarted without those logs.
 func (r *run) awaitRejoin(s step) error {
-	const rejoinLimit = 15 * time.Second
-	for deadline := time.Now().Add(rejoinLimit); r.ctx.Err() == nil; sleep(r.ctx, 20*pollInterval) {
-		behind := slices.DeleteFunc(slices.Clone(r.servers), func(node *server) bool {
+	const rejoinLimit = 8 * time.Second
+	var behind []*server
+	deadline := time.Now().Add(rejoinLimit)
+	err := r.await("the nodes to catch up", func() error {
+		sleep(r.ctx, 20*pollInterval)
+		behind = slices.DeleteFunc(slices.Clone(r.servers), func(node *server) bool {
 			_, err := node.getMonitor("/healthz")
 			return err == nil
 		})
-		if len(behind) == 0 {
-			return nil
+		if len(behind) > 1 || len(behind) == 1 && time.Now().Before(deadline) {
+			return fmt.Errorf("%d are behind", len(behind))
 		}
-		if time.Now().After(deadline) {
-			return errors.Join(r.restart(s, syscall.SIGTERM, behind...)(), r.awaitHealthyCluster())
-		}
+		return nil
+	})
+	if err != nil || len(behind) == 0 {
+		return err
 	}
-	return context.Cause(r.ctx)
+	node := behind[0]
+	start := r.restart(s, syscall.SIGTERM, node)
+	if err := r.awaitExit(node.process); err != nil {
+		return err
+	}
+	logs, err := filepath.Glob(filepath.Join(r.dir, node.name, "jetstream", "$SYS", "_js_", "C-*"))
+	for _, log := range logs {
+		err = errors.Join(err, os.RemoveAll(log))
+	}
+	return errors.Join(err, start())
 }
 
 // avoid moves the run's own connection to another node.
