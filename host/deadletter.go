@@ -158,6 +158,9 @@ func (s *Store) toDeadLetter(reactor string, letter *sidestore.DeadLetter) *Dead
 		ev = &Event{Subject: letter.Message.Subject, Data: letter.Message.Data, Sequence: letter.Sequence, Time: letter.Stored}
 		ev.Tenant = s.layout.OwnerOf([]string{ev.Subject + "."}).Tenant
 	}
+	if ev.Timer {
+		letter.Message.Header = nil // They are only the server's.
+	}
 	return &DeadLetter{
 		ID: letter.ID, Reactor: reactor, Cause: Cause(letter.Cause), Reason: letter.Reason, Fault: abi.Fault(letter.Fault),
 		Attempts: letter.Attempts, Time: letter.Time, Version: letter.Version, Event: *ev, Header: letter.Message.Header,

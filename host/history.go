@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/rita-host/rita-host/internal/jsutil"
 	"github.com/rita-host/rita-host/internal/rita"
 )
@@ -30,7 +28,7 @@ func (s *Store) History(ctx context.Context, current *Event, entity string, filt
 			yield(nil, err)
 			return
 		}
-		for msg, err := range mergeSubjects(ctx, s.events, subjects, after) {
+		for msg, err := range s.messages(ctx, subjects, after) {
 			if err != nil {
 				yield(nil, fmt.Errorf("read the history of %s: %w", entity, jsutil.Opaque(err)))
 				return
@@ -61,34 +59,4 @@ func (s *Store) layoutFor(ev *Event) (rita.Layout, error) {
 		return scoped.layout, nil
 	}
 	return s.layout, nil
-}
-
-// mergeSubjects returns the messages after a sequence that match any of the subjects, in order.
-func mergeSubjects(ctx context.Context, stream jetstream.Stream, subjects []string, after uint64) iter.Seq2[*jetstream.RawStreamMsg, error] {
-	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
-		// heads has each subject's next message: an empty one before the first read, and nil after the last.
-		heads := make([]*jetstream.RawStreamMsg, len(subjects))
-		for i := range heads {
-			heads[i] = new(jetstream.RawStreamMsg)
-		}
-		for position := after; ; {
-			var first *jetstream.RawStreamMsg
-			for i := range heads {
-				if heads[i] != nil && heads[i].Sequence <= position {
-					var err error
-					if heads[i], err = jsutil.NextMsg(ctx, stream, subjects[i:i+1], position+1); err != nil {
-						yield(nil, err)
-						return
-					}
-				}
-				if heads[i] != nil && (first == nil || heads[i].Sequence < first.Sequence) {
-					first = heads[i]
-				}
-			}
-			if first == nil || !yield(first, nil) {
-				return
-			}
-			position = first.Sequence
-		}
-	}
 }

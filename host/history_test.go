@@ -56,6 +56,21 @@ func TestHistoryEqualsAFilterOverTheStore(t *testing.T) {
 	}
 }
 
+func TestHistoryOfAnEntityWithManyTypes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	var events []*host.Event
+	var want []string
+	for i := range 300 {
+		events, want = append(events, &host.Event{Entity: "order.1", Type: fmt.Sprint("step-", i)}), append(want, fmt.Sprint(i+1))
+	}
+	_, err := r.store.Append(t.Context(), events...)
+	r.must(err)
+	if got, err := r.history(events[299], "order.1", 0, "order"); err != nil || got != strings.Join(want[:299], " ") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestHistoryIsTheSameForARetryARedriveAndAReplay(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -102,7 +102,10 @@ func (s *Store) delete(ctx context.Context, name string) error {
 	// If this cleanup fails the durable stays, so no new reactor can inherit the redrives or timers.
 	cfg := s.fromDurable(&durable.Config)
 	cleanup := func() error {
-		if _, err := records.Cleanup(ctx, cfg.DeadLetterRetention); err != nil || !cfg.hasTimers() {
+		if _, err := records.Cleanup(ctx, cfg.DeadLetterRetention); err != nil {
+			return err
+		}
+		if has, err := s.mayHaveTimers(ctx, cfg); !has {
 			return err
 		}
 		return s.timersOf(name).Clear(ctx)

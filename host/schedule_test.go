@@ -48,6 +48,20 @@ func TestMissedTicksBecomeOne(t *testing.T) {
 	}
 }
 
+func TestTickThatIsDueOutlastsAChangeOfTheSchedule(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := newRig(t)
+	reactor := r.create(host.ReactorConfig{Name: "report", Schedule: "@every 1s"})
+	r.awaitCalls(r.record(reactor, nil), 1)
+	r.unbind(reactor)
+	r.awaitTimers(reactor, 0, 1)
+	_, err := r.store.UpdateReactor(t.Context(), host.ReactorConfig{Name: "report", Schedule: "@yearly"})
+	r.must(err)
+	r.awaitCalls(r.record(reactor, nil), 1)
+	r.eventually("the next tick is at New Year", func() bool { return r.timers(reactor).NextTick.Format("01-02 15:04:05") == "01-01 00:00:00" })
+}
+
 func TestScheduleIsChangedRepairedAndRemoved(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()

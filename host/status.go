@@ -50,7 +50,7 @@ func (r *Reactor) Status(ctx context.Context) (*ReactorStatus, error) {
 }
 
 // OldestPending returns the time at which the reactor's oldest unfinished event was
-// stored, or the zero time if it has none.
+// stored, or its oldest unfinished timer fell due. It returns the zero time if there is none.
 func (r *Reactor) OldestPending(ctx context.Context) (time.Time, error) {
 	oldest, err := r.oldestPending(ctx)
 	return oldest, r.store.reactorError("read", r.name, err)
@@ -58,6 +58,9 @@ func (r *Reactor) OldestPending(ctx context.Context) (time.Time, error) {
 
 func (r *Reactor) oldestPending(ctx context.Context) (oldest time.Time, err error) {
 	durable, err := r.store.readDurable(ctx, r.name)
+	if err == nil && r.store.fromDurable(&durable.Config).hasTimers() {
+		oldest, err = r.store.timersOf(r.name).OldestDue(ctx)
+	}
 	if err != nil || durable.NumPending == 0 && durable.NumAckPending == 0 {
 		return oldest, err
 	}
@@ -66,10 +69,10 @@ func (r *Reactor) oldestPending(ctx context.Context) (oldest time.Time, err erro
 		return oldest, err
 	}
 	msg, err := jsutil.NextMsg(ctx, stream, pull.Subjects(&durable.Config), dispatch.Floor(durable)+1)
-	if msg == nil {
-		return oldest, err
+	if msg != nil && (oldest.IsZero() || msg.Time.Before(oldest)) {
+		oldest = msg.Time
 	}
-	return msg.Time, nil
+	return oldest, err
 }
 
 func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {

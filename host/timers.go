@@ -25,12 +25,15 @@ type TimerStatus struct {
 	Next, NextTick time.Time
 }
 
-// Timers reads the reactor's timers from the server. It returns nil if the reactor has neither
-// Timers nor a Schedule.
+// Timers reads the reactor's timers from the server. It returns nil if the reactor has never
+// had Timers or a Schedule.
 func (r *Reactor) Timers(ctx context.Context) (*TimerStatus, error) {
 	info, err := r.Info(ctx)
-	if err != nil || !info.Config.hasTimers() {
+	if err != nil {
 		return nil, err
+	}
+	if has, err := r.store.mayHaveTimers(ctx, info.Config); !has {
+		return nil, r.store.reactorError("read the timers of", r.name, err)
 	}
 	summary, err := r.store.timersOf(r.name).Summarize(ctx)
 	if err != nil {
@@ -77,6 +80,14 @@ func (s *Store) ChangeTimers(ctx context.Context, changes ...abi.TimerChange) er
 
 // hasTimers reports whether the reactor has a stream of timers.
 func (c ReactorConfig) hasTimers() bool { return c.Timers || c.Schedule != "" }
+
+// mayHaveTimers is also true for a reactor whose timers were switched off.
+func (s *Store) mayHaveTimers(ctx context.Context, cfg ReactorConfig) (bool, error) {
+	if cfg.hasTimers() {
+		return true, nil
+	}
+	return s.timersOf(cfg.Name).WasOpened(ctx)
+}
 
 // runOrder returns the order in which the reactor runs. A window of 1 cannot keep timers in
 // line with the events, as they have a durable of their own, so it then takes a lease.

@@ -178,6 +178,9 @@ func TestStuckTimerIsReportedAndSkipped(t *testing.T) {
 		if problems := strings.Join(status.Problems, "\n"); !strings.Contains(problems, fmt.Sprint(sequence)) || !strings.Contains(problems, "busy") {
 			r.Errorf("problems: %s", problems)
 		}
+		if oldest, err := reactor.OldestPending(r.Context()); oldest.IsZero() {
+			r.Errorf("nothing is pending: %v", err)
+		}
 		_, err = r.store.SkipEvent(r.Context(), "cart", sequence)
 		r.must(err)
 		r.awaitTimers(reactor, 0, 0)
@@ -333,6 +336,50 @@ func TestTimerThatHasSetItsOwnKeyIsStillRetried(t *testing.T) {
 	})
 }
 
+func TestRecurringTimerDoesNotUndoACancel(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := newRig(t)
+	reactor, cancelled := r.create(host.ReactorConfig{Name: "cart", Timers: true, MaxAckPending: 8}), make(gate)
+	rec := r.record(reactor, r.timerHandler(func(ctx context.Context, ev *host.Event) error {
+		return errors.Join(cancelled.wait(ctx, ev), r.setTimer(ctx, ev, ev.Entity, ev.Time.Add(time.Hour)))
+	}))
+	r.append("cart.1", "in-0s")
+	r.awaitCalls(rec, 2)
+	r.append("cart.1", "cancel")
+	r.awaitSettled(reactor)
+	close(cancelled)
+	r.eventually("the timer has finished", func() bool { return r.timers(reactor).Due == 0 })
+	if timers := r.timers(reactor); timers.Waiting != 0 {
+		t.Errorf("timers: %+v", timers)
+	}
+}
+
+func TestRedrivenTimerSetsItsKeyUnlessThatHasANewTimer(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := newRig(t)
+	reactor := r.create(host.ReactorConfig{Name: "cart", Timers: true})
+	r.bind(reactor, r.timerHandler(func(ctx context.Context, ev *host.Event) error {
+		if !ev.Redriven {
+			return host.ErrUnprocessable
+		}
+		return r.setTimer(ctx, ev, ev.Entity, time.Now().Add(9*time.Hour))
+	}))
+	r.append("cart.1", "in-0s")
+	r.append("cart.2", "in-0s")
+	r.eventually("both are rejected", func() bool { return len(r.letters("cart")) == 2 })
+	r.append("cart.1", "in-1h")
+	r.awaitSettled(reactor)
+	for _, letter := range r.letters("cart") {
+		r.must(r.store.Redrive(t.Context(), "cart", letter.ID))
+	}
+	r.awaitRedrives(reactor)
+	if timers := r.timers(reactor); timers.Waiting != 2 || time.Until(timers.Next) > time.Hour {
+		t.Errorf("timers: %+v", timers)
+	}
+}
+
 func TestPauseHoldsTimers(t *testing.T) {
 	eachOrder(t, false, func(r *rig, cfg host.ReactorConfig) {
 		reactor := r.create(cfg)
@@ -396,8 +443,8 @@ func TestQuotaRefusesTimersAndDropsNone(t *testing.T) {
 	r := join(t, natstest.RunConfig(t, natstest.LimitedAccount("max_file: 8MB, max_bytes_required: true")), host.StoreConfig{})
 	reactor := r.create(host.ReactorConfig{Name: "cart", Timers: true})
 	type result struct {
-		set              uint64
-		refusal, freeing error
+		set                     uint64
+		refusal, freeing, flood error
 	}
 	results := make(chan result, 1)
 	r.bind(reactor, func(ctx context.Context, ev *host.Event) error {
@@ -407,19 +454,23 @@ func TestQuotaRefusesTimersAndDropsNone(t *testing.T) {
 				got.set++
 			}
 		}
-		for i := range 2000 {
-			got.freeing = errors.Join(got.freeing, r.store.ChangeTimers(ctx, abi.TimerChange{Cause: ev, Key: fmt.Sprint("never set ", i)}))
-		}
+		// At the quota a timer can still be replaced, and a cancel is still remembered.
+		later := &host.Event{Sequence: ev.Sequence + 1}
+		got.freeing = errors.Join(r.setTimer(ctx, ev, fmt.Sprint(got.set-1), time.Now().Add(2*time.Hour)), r.store.ChangeTimers(ctx, abi.TimerChange{Cause: later, Key: "cancelled"}))
 		for i := range 10 {
 			got.freeing = errors.Join(got.freeing, r.store.ChangeTimers(ctx, abi.TimerChange{Cause: ev, Key: fmt.Sprint(i + 1)}))
 		}
-		got.freeing = errors.Join(got.freeing, r.setTimer(ctx, ev, "one more", time.Now().Add(time.Hour)))
+		got.freeing = errors.Join(got.freeing, r.setTimer(ctx, ev, "one more", time.Now().Add(time.Hour)), r.setTimer(ctx, ev, "cancelled", time.Now().Add(time.Hour)))
+		for i := 0; got.flood == nil && i < 10_000; i++ {
+			got.flood = r.store.ChangeTimers(ctx, abi.TimerChange{Cause: ev, Key: fmt.Sprint("never set ", i)})
+		}
 		results <- got
 		return nil
 	})
 	r.append("cart.1", "opened")
 	got := natstest.Receive(t, results)
 	r.must(got.freeing)
+	r.wantErr(got.flood, abi.CodeLimit)
 	r.wantErr(got.refusal, abi.CodeLimit)
 	wantText(t, got.refusal, "quota", "nats stream edit rita-host_timers_")
 	if waiting, first := r.timers(reactor).Waiting, r.timerStream().CachedInfo().State.FirstSeq; waiting != got.set-9 || first != 1 {
@@ -480,8 +531,6 @@ func TestTimersOutlastASwitchOffButNotTheirReactor(t *testing.T) {
 	_, err := r.store.UpdateReactor(t.Context(), host.ReactorConfig{Name: "cart"})
 	r.must(err)
 	r.wantLog("timers are switched off", "timers=1")
-	_, err = r.store.UpdateReactor(t.Context(), cfg)
-	r.must(err)
 	r.awaitTimers(reactor, 1, 0)
 
 	r.must(r.store.DeleteReactor(t.Context(), "cart"))

@@ -23,6 +23,9 @@ func SetTimer(ctx context.Context, key string, at time.Time, ev *Event) error {
 func CancelTimer(ctx context.Context, key string) error { return cancelTimer(ctx, 0, key) }
 
 func setTimer(ctx context.Context, cause int64, key string, at time.Time, ev *Event) error {
+	if ev == nil {
+		ev = &Event{} // The host says what it lacks.
+	}
 	req := abi.TimerRequest{Key: key, FollowUp: followUp(cause, ev)}
 	req.Time = at
 	_, err := call(ctx, importTimerSet, req.AppendFrame(nil))

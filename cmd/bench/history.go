@@ -29,7 +29,7 @@ func histories(f *fixture) {
 				must(store.Append(f.ctx, events...))
 			}
 			time.Sleep(15 * time.Second) // The server drops what it has cached after 10 seconds.
-			times := make([]time.Duration, 1000)
+			times := make([]time.Duration, 500)
 			for i := range times {
 				times[i] = readHistory(f, store, fmt.Sprint("order.", rand.IntN(size/historyLength)), uint64(size)+1)
 			}

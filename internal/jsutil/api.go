@@ -48,6 +48,7 @@ type reply[Consumer string | *jetstream.ConsumerInfo] struct {
 	Consumers []Consumer             `json:"consumers"`
 	Missing   []string               `json:"missing"`
 	Cluster   *jetstream.ClusterInfo `json:"cluster"`
+	State     jetstream.StreamState  `json:"state"`
 }
 
 func apiRequest[C string | *jetstream.ConsumerInfo](ctx context.Context, js jetstream.JetStream, subject string, q query) (r reply[C], _ error) {
@@ -83,18 +84,29 @@ func listNames(ctx context.Context, js jetstream.JetStream, subject string) (nam
 
 // countSubjects has the stream's leader count the subjects that match a filter.
 func countSubjects(ctx context.Context, js jetstream.JetStream, stream, filter string) (uint64, error) {
-	count := func(ctx context.Context) (uint64, error) {
-		// The page past the last has the total and no names.
-		r, err := apiRequest[string](ctx, js, "STREAM.INFO."+stream, query{Offset: math.MaxInt32, Subjects: filter})
+	// The page past the last has the total and no names.
+	r, err := readSubjects(ctx, js, stream, query{Offset: math.MaxInt32, Subjects: filter})
+	return uint64(r.Total), err
+}
+
+// Subjects returns the number of messages on each subject that matches a filter, for up to 100,000 subjects.
+func Subjects(ctx context.Context, js jetstream.JetStream, stream, filter string) (map[string]uint64, error) {
+	r, err := readSubjects(ctx, js, stream, query{Subjects: filter})
+	return r.State.Subjects, err
+}
+
+func readSubjects(ctx context.Context, js jetstream.JetStream, stream string, q query) (reply[string], error) {
+	read := func(ctx context.Context) (reply[string], error) {
+		r, err := apiRequest[string](ctx, js, "STREAM.INFO."+stream, q)
 		if err == nil {
 			err = requireLeader(r.Cluster)
 		}
-		return uint64(r.Total), err
+		return r, err
 	}
 	if c, ok := js.(client); ok {
-		return request(ctx, c, stream, "", count)
+		return request(ctx, c, stream, "", read)
 	}
-	return count(ctx)
+	return read(ctx)
 }
 
 // Consumers lists a stream's consumers. The server leaves out those that have no

@@ -8,7 +8,8 @@
 //	config = { wait = "24h" }
 //
 // With the default window of 1, a timer runs after every event that was stored before
-// it fell due. So an order that waits in the backlog still cancels its reminder.
+// it fell due. So an order that waits in the backlog still cancels its reminder. With
+// order = "entity" it might not, as the order is another entity than the cart.
 package main
 
 import (

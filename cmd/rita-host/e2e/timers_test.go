@@ -104,7 +104,9 @@ func TestScheduleAloneTicksOnceForTwoHosts(t *testing.T) {
 	s.contains(collapseSpaces(s.succeed("reactor", "info", "nightly")), "filters $none", "schedule 0 2 * * *", "next tick")
 
 	s.edit("host.toml", `schedule = "@every 1s"`, "")
-	s.eventually("the refusal", func() bool { return strings.Contains(s.succeed("reactor", "info", "report"), "it would get every event") })
+	s.eventually("the refusal", func() bool {
+		return strings.Contains(s.succeed("reactor", "info", "report"), "it would get every event")
+	})
 	first.stop()
 	second.stop()
 	seen := map[string]bool{}

@@ -30,6 +30,7 @@ func (p *processor) finish(a *attempt, hold bool) {
 	case stepHold:
 		p.breaker.hold(a)
 	case stepPutBack:
+		p.isolator.unmark(a, settle.Decision{Action: settle.Requeue})
 		a.route.putBack(a.job)
 	}
 }

@@ -73,10 +73,10 @@ func (p *processor) process(jobs []job) {
 	}
 	if step == stepInvoke {
 		defer p.keys.unlock(c, p.keys.lock(c))
-		step = p.recheckTimers(c)
+		step = p.isolator.admit(c.running)
 	}
 	if step == stepInvoke {
-		step = p.isolator.admit(c.running)
+		step = p.recheckTimers(c)
 	}
 	for _, a := range c.running {
 		a.step = step

@@ -271,7 +271,7 @@ func (s *orderedSession) describe(status *Status, window int) {
 		if blocker.Key != "" {
 			who = fmt.Sprintf("entity %.200q", blocker.Key)
 		}
-		status.addf("%s%s is held up by event %d, which has failed %d times; %d more wait behind it",
-			full, who, blocker.Sequence, s.lease.RetryState(blocker.Sequence).Attempts, blocker.QueueLen-1)
+		status.addf("%s%s is held up by %s, which has failed %d times; %d more wait behind it",
+			full, who, nameOf(blocker.Sequence), s.lease.RetryState(blocker.Sequence).Attempts, blocker.QueueLen-1)
 	}
 }

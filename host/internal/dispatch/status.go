@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rita-host/rita-host/host/internal/timerstore"
 	"github.com/rita-host/rita-host/internal/budget"
 	"github.com/rita-host/rita-host/internal/process"
 )
@@ -40,6 +41,13 @@ type Status struct {
 
 func (s *Status) addf(format string, args ...any) {
 	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}
+
+func nameOf(sequence uint64) string {
+	if sequence > timerstore.SequenceBase {
+		return fmt.Sprint("timer ", sequence)
+	}
+	return fmt.Sprint("event ", sequence)
 }
 
 // onLiveMessage replies to a request with the status, after it has taken any [SkipRequest] in
@@ -84,8 +92,8 @@ func (b *Binding) status() Status {
 		session.describe(&status, b.cfg.Source.Durable.Config.MaxAckPending)
 	}
 	if status.RedriveFailed, status.TimerFailed = last.redriven, last.timer; last.attempt > 0 {
-		status.LastFailure = fmt.Sprintf("event %d of %.200q failed attempt %d, %v ago: %.1000s",
-			last.sequence, last.entity, last.attempt, time.Since(last.at).Round(time.Second), last.reason)
+		status.LastFailure = fmt.Sprintf("%s of %.200q failed attempt %d, %v ago: %.1000s",
+			nameOf(last.sequence), last.entity, last.attempt, time.Since(last.at).Round(time.Second), last.reason)
 	}
 	return status
 }

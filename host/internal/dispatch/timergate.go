@@ -21,7 +21,8 @@ type timerGate struct {
 	// The timers up to this sequence of their own stream were due while position was the last
 	// event, so they share it. Otherwise a reactor that lags would run one window of timers per lag.
 	timersThrough, position uint64
-	reached                 bool
+	// passed is the last position that the session has reached.
+	passed uint64
 }
 
 func (g *timerGate) admit(d *pull.Delivery) {
@@ -33,7 +34,11 @@ func (g *timerGate) admit(d *pull.Delivery) {
 		b.report(ctx, taskTimerOrder, err)
 		return true
 	}}
-	if d.Sequence > g.timersThrough || !g.reached {
+	if ctx.Err() != nil { // The previous timer may not have reached its position.
+		d.Requeue()
+		return
+	}
+	if d.Sequence > g.timersThrough {
 		defer b.health.setTaskErr(taskTimerOrder, nil)
 		if jsutil.Retry(ctx, retry, func(ctx context.Context) error { return g.advance(ctx, d) }) != nil {
 			d.Requeue()
@@ -57,13 +62,13 @@ func (g *timerGate) advance(ctx context.Context, d *pull.Delivery) error {
 		if err != nil {
 			return err
 		}
-		g.timersThrough, g.position, g.reached = max(through, d.Sequence), events.CachedInfo().State.LastSeq, false
+		g.timersThrough, g.position = max(through, d.Sequence), events.CachedInfo().State.LastSeq
 	}
 	arrived, missing := g.session.arrivedThrough()
 	if missing {
 		return errEventsAhead
 	}
-	if arrived < g.position {
+	if arrived = max(arrived, g.passed); arrived < g.position {
 		durable, err := g.binding.readDurable(ctx)
 		if err != nil {
 			return err
@@ -79,6 +84,6 @@ func (g *timerGate) advance(ctx context.Context, d *pull.Delivery) error {
 			return errEventsAhead
 		}
 	}
-	g.reached = true
+	g.passed = g.position
 	return nil
 }

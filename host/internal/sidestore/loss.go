@@ -87,6 +87,12 @@ func (s ReactorStore) EnsureRecorded(ctx context.Context, name string, tracker *
 	return stream, err
 }
 
+// IsRecorded reports whether [ReactorStore.EnsureRecorded] has written the named record.
+func (s ReactorStore) IsRecorded(ctx context.Context, name string) (bool, error) {
+	_, err := s.get(ctx, name)
+	return err == nil, ignoreNotFound(err)
+}
+
 // Forget deletes the record of [ReactorStore.EnsureRecorded], so that the stream's deletion is no loss.
 func (s ReactorStore) Forget(ctx context.Context, name string) error { return s.purge(ctx, name) }
 

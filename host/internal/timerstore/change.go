@@ -2,8 +2,8 @@ package timerstore
 
 import (
 	"context"
-	"errors"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,21 +18,19 @@ const concurrentChanges = 16
 
 // Change makes checked changes, and is safe to repeat. durable identifies the reactor's durable.
 func (s *Store) Change(ctx context.Context, durable string, changes []abi.TimerChange) error {
-	latest := map[string]abi.TimerChange{}
-	for _, c := range changes {
-		key := rita.DeriveKey(c.Cause.Tenant, c.Key)
-		if other, found := latest[key]; !found || !isOutdated(c.Cause, other.Cause.Sequence) {
-			latest[key] = c
-		}
-	}
 	// A timer's own key comes last. Once that has moved on, the timer may not get another attempt.
 	for _, ownKeys := range []bool{false, true} {
+		latest := map[string]abi.TimerChange{}
+		for _, c := range changes {
+			key := rita.DeriveKey(c.Cause.Tenant, c.Key)
+			if other, found := latest[key]; isOwnKey(c) == ownKeys && (!found || !isEarlier(c.Cause, other.Cause.Sequence)) {
+				latest[key] = c
+			}
+		}
 		var group errgroup.Group
 		group.SetLimit(concurrentChanges)
 		for key, c := range latest {
-			if isOwn := c.Cause.Timer && c.Cause.Meta[rita.MetaTimerKey] == c.Key; isOwn == ownKeys {
-				group.Go(func() error { return s.change(ctx, durable, key, c) })
-			}
+			group.Go(func() error { return s.change(ctx, durable, key, c) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
@@ -41,14 +39,28 @@ func (s *Store) Change(ctx context.Context, durable string, changes []abi.TimerC
 	return nil
 }
 
-// isOutdated reports whether a cause comes before the event that has last changed a key.
-func isOutdated(cause *abi.Event, last uint64) bool {
-	return cause.Sequence > 0 && cause.Sequence < last
+// isOwnKey reports whether a timer's handler changes the key of that timer.
+func isOwnKey(c abi.TimerChange) bool {
+	return c.Cause.Timer && c.Cause.Meta[rita.MetaTimerKey] == c.Key
+}
+
+// isEarlier reports whether a cause is an event from before a sequence.
+func isEarlier(cause *abi.Event, sequence uint64) bool {
+	return cause.Sequence > 0 && cause.Sequence < sequence
+}
+
+// isOutdated reports whether something that comes after a change's cause has changed the key.
+func isOutdated(c abi.TimerChange, r record) bool {
+	if !isOwnKey(c) {
+		return isEarlier(c.Cause, r.Cause)
+	}
+	isCurrent := strings.HasSuffix(r.Timer, "."+idToken(c.Cause.ID)) || r.By == c.Cause.ID
+	return !isCurrent && (r.Timer != "" || !c.Cause.Redriven)
 }
 
 // change writes the record before the schedule, which would otherwise not count if it fired at once.
 func (s *Store) change(ctx context.Context, durable, key string, c abi.TimerChange) error {
-	next := record{Durable: durable}
+	next, size := record{Durable: durable}, recordSize
 	if c.Cause.Timer {
 		next.By = c.Cause.ID
 	}
@@ -57,11 +69,9 @@ func (s *Store) change(ctx context.Context, durable, key string, c abi.TimerChan
 		ev := eventOf(c)
 		next.Timer = timerName(key, ev)
 		schedule = s.scheduleMsg(next.Timer, kindTimer, ev)
-		if err := s.reserve(ctx, schedule.Size()+recordSize); err != nil {
-			return err
-		}
+		size += schedule.Size()
 	}
-	old, replaced, err := s.replace(ctx, key, next, c.Cause)
+	old, replaced, err := s.replace(ctx, key, c, next, size)
 	if replaced && schedule != nil {
 		_, err = s.publish(ctx, schedule)
 	}
@@ -85,8 +95,9 @@ func eventOf(c abi.TimerChange) *abi.Event {
 	return ev
 }
 
-// replace writes a key's record and returns the old one, unless a later event has changed the key.
-func (s *Store) replace(ctx context.Context, key string, next record, cause *abi.Event) (old record, replaced bool, _ error) {
+// replace writes a key's record and returns the old one, unless the change is outdated. The
+// change takes size bytes.
+func (s *Store) replace(ctx context.Context, key string, c abi.TimerChange, next record, size int) (old record, replaced bool, _ error) {
 	err := jsutil.Retry(ctx, jsutil.RetryConfig{If: jsutil.IsConflict, Pause: time.Millisecond, MaxPause: 100 * time.Millisecond}, func(ctx context.Context) error {
 		var revision uint64
 		var err error
@@ -96,17 +107,15 @@ func (s *Store) replace(ctx context.Context, key string, next record, cause *abi
 		if old.Durable != next.Durable { // Its stream may be another, with other sequences.
 			old.Cause = 0
 		}
-		if isOutdated(cause, old.Cause) {
+		if isOutdated(c, old) {
 			return nil
 		}
-		if next.Timer == "" && revision == 0 {
-			if err := s.reserve(ctx, recordSize); errors.Is(err, abi.CodeLimit) {
-				return nil // There is nothing to cancel.
-			} else if err != nil {
+		if next.Timer != "" || revision == 0 {
+			if err := s.reserve(ctx, size, next.Timer != "" && old.Timer == ""); err != nil {
 				return err
 			}
 		}
-		next.Cause = max(cause.Sequence, old.Cause)
+		next.Cause = max(c.Cause.Sequence, old.Cause)
 		_, err = s.write(ctx, key, next, revision)
 		replaced = err == nil
 		return err

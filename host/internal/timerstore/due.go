@@ -35,7 +35,7 @@ func (s *Store) Finish(ctx context.Context, due *Due) (err error) {
 	switch key := keyOf(due.name); {
 	case due.record.Timer == "" || due.record.Timer != due.name:
 	case key == kindTick:
-		err = s.setTick(ctx, due.record.Ticks, due.revision, tickTime(due.name))
+		return s.finishTick(ctx, due.name)
 	default:
 		_, err = s.write(ctx, key, record{Cause: due.record.Cause, Durable: due.record.Durable}, due.revision)
 	}

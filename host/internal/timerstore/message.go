@@ -50,8 +50,10 @@ func timeTokens(at time.Time) []string { return strings.Split(fmt.Sprintf("%09x"
 
 // timerName returns the name of a timer's schedule, which is its subject without the prefix.
 func timerName(key string, ev *abi.Event) string {
-	return "at." + strings.Join(timeTokens(ev.Time), ".") + "." + key + "." + rita.DeriveKey(ev.ID)[:16]
+	return "at." + strings.Join(timeTokens(ev.Time), ".") + "." + key + "." + idToken(ev.ID)
 }
+
+func idToken(id string) string { return rita.DeriveKey(id)[:16] }
 
 // keyOf returns the key in the name of a timer's or a tick's schedule.
 func keyOf(name string) string {

@@ -25,8 +25,9 @@ type quota struct {
 	allowance int64
 }
 
-// reserve fails with [abi.CodeLimit] if the stream has no room for so many bytes.
-func (s *Store) reserve(ctx context.Context, size int) error {
+// reserve fails with [abi.CodeLimit] if the stream has no room for so many bytes. What does not
+// add a timer, such as a cancel or a replacement, may exceed the quota by an eighth.
+func (s *Store) reserve(ctx context.Context, size int, addsTimer bool) error {
 	q, needed := &s.quota, int64(size)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -44,8 +45,8 @@ func (s *Store) reserve(ctx context.Context, size int) error {
 			limit = info.Config.MaxBytes / 4 * 3
 		}
 		free := limit - int64(info.State.Bytes) - needed
-		if free < 0 {
-			return fmt.Errorf("%w: the timers are at their quota of %d bytes; cancel some, or raise it with nats stream edit %s --max-bytes N", abi.CodeLimit, limit, s.cfg.Name)
+		if free < 0 && (addsTimer || free < -limit/8) {
+			return fmt.Errorf("%w: the timers are at their quota of %d bytes; raise it with nats stream edit %s --max-bytes N", abi.CodeLimit, limit, s.cfg.Name)
 		}
 		q.allowance = min(free, limit/64)
 		return nil

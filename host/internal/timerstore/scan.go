@@ -36,6 +36,17 @@ func (s *Store) CountDue(ctx context.Context) (uint64, error) {
 	return durable.NumPending + uint64(durable.NumAckPending), nil
 }
 
+// OldestDue returns when the oldest unfinished timer or tick fell due, or the zero time.
+func (s *Store) OldestDue(ctx context.Context) (time.Time, error) {
+	msg, err := s.first(ctx, "due.>", 1)
+	if msg != nil {
+		return msg.Time, nil
+	} else if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return time.Time{}, err
+}
+
 // Summarize returns a zero summary if no host has opened the timers yet.
 func (s *Store) Summarize(ctx context.Context) (summary Summary, err error) {
 	tick, _, err := s.read(ctx, kindTick)

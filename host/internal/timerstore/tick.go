@@ -38,6 +38,11 @@ func (s *Store) EnsureTick(ctx context.Context, ticks Ticks) error {
 		return nil
 	case err != nil:
 		return err
+	case r.Ticks != ticks && ticks != Ticks{} && r.Timer != "" && time.Now().After(tickTime(r.Timer)):
+		// The tick that is due still runs, and then sets the next one by the new schedule.
+		if _, err = s.write(ctx, kindTick, record{Timer: r.Timer, Ticks: ticks}, revision); err == nil {
+			err = s.repairTick(ctx, record{Timer: r.Timer, Ticks: ticks})
+		}
 	case r.Ticks != ticks:
 		if err = s.setTick(ctx, ticks, revision, time.Now()); err == nil && r.Timer != "" {
 			err = s.dropTick(ctx, r.Timer)
@@ -49,6 +54,17 @@ func (s *Store) EnsureTick(ctx context.Context, ticks Ticks) error {
 		return nil
 	}
 	return err
+}
+
+// finishTick sets the tick after the named one, unless that has been done.
+func (s *Store) finishTick(ctx context.Context, name string) error {
+	return jsutil.Retry(ctx, jsutil.RetryConfig{If: jsutil.IsConflict, Limit: requestTimeout}, func(ctx context.Context) error {
+		r, revision, err := s.read(ctx, kindTick)
+		if err != nil || r.Timer != name {
+			return err
+		}
+		return s.setTick(ctx, r.Ticks, revision, tickTime(name))
+	})
 }
 
 // dropTick removes the schedule of a tick, unless that is also the next one of the new schedule.

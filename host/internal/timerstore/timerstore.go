@@ -98,14 +98,16 @@ func (s *Store) Open(ctx context.Context, own *jetstream.ConsumerConfig) (*jetst
 // Clear removes all timers. The empty stream stays, as a host need not be permitted to delete
 // streams, and deleting it is then no loss.
 func (s *Store) Clear(ctx context.Context) error {
-	if err := s.records.Forget(ctx, nameStream); err != nil {
-		return err
-	}
 	purge := func(ctx context.Context, stream jetstream.Stream) error { return stream.Purge(ctx) }
-	if err := s.request(ctx, purge); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if err := s.request(ctx, purge); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
-	return nil
+	return s.records.Forget(ctx, nameStream)
+}
+
+// WasOpened reports whether any host has opened the timers since they were last cleared.
+func (s *Store) WasOpened(ctx context.Context) (bool, error) {
+	return s.records.IsRecorded(ctx, nameStream)
 }
 
 // Durable returns the current info of the durable of [Store.Open].

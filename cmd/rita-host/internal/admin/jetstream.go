@@ -71,7 +71,7 @@ func readStats(ctx context.Context, state supervisor.State, _ stats) (s stats, e
 
 func readConsumerStats(ctx context.Context, handle *host.Reactor, info host.ReactorInfo) (_ *consumerStats, err error) {
 	d := &consumerStats{ReactorInfo: info}
-	if info.Pending > 0 || info.Unacknowledged > 0 {
+	if info.Pending > 0 || info.Unacknowledged > 0 || info.Config.Timers || info.Config.Schedule != "" {
 		if d.oldest, err = handle.OldestPending(ctx); err != nil {
 			return nil, err
 		}

@@ -27,6 +27,7 @@ type DeadLetterReport struct {
 	Time     time.Time           `json:"time"`
 	Version  string              `json:"version"`
 	Sequence uint64              `json:"sequence"`
+	Timer    bool                `json:"timer,omitempty"`
 	Subject  string              `json:"subject"`
 	Headers  map[string][]string `json:"headers,omitempty"`
 	// HeadersBase64 repeats the headers if they are not valid UTF-8.
@@ -39,12 +40,19 @@ func NewDeadLetterReport(store string, l *host.DeadLetter) DeadLetterReport {
 	r := DeadLetterReport{
 		ID: l.ID, Reactor: l.Reactor, Store: store, Cause: l.Cause, Reason: l.Reason, Fault: string(l.Fault),
 		Attempts: l.Attempts, Time: l.Time.UTC(), Version: l.Version,
-		Sequence: l.Event.Sequence, Subject: l.Event.Subject, Headers: l.Header, Event: events.ObjectOf(&l.Event),
+		Sequence: l.Event.Sequence, Timer: l.Event.Timer, Subject: l.Event.Subject, Headers: l.Header, Event: events.ObjectOf(&l.Event),
 	}
 	if block := strings.Join(r.headerLines(), "\r\n"); !utf8.ValidString(block) {
 		r.HeadersBase64 = []byte(block)
 	}
 	return r
+}
+
+func (l DeadLetterReport) sequenceText() string {
+	if l.Timer {
+		return "timer"
+	}
+	return fmt.Sprint(l.Sequence)
 }
 
 func (l DeadLetterReport) headerLines() (lines []string) {
@@ -60,7 +68,7 @@ var deadLetterTable = listFormat[DeadLetterReport]{
 	header: row("ID", "TIME", "SEQUENCE", "ENTITY", "TYPE", "CAUSE", "ATTEMPTS", "REASON"),
 	empty:  "no dead letters",
 	item: func(l DeadLetterReport) string {
-		return row(fmt.Sprint(l.ID), formatTime(l.Time), fmt.Sprint(l.Sequence), truncate(l.Event.Entity, 40), truncate(l.Event.Type, 40),
+		return row(fmt.Sprint(l.ID), formatTime(l.Time), l.sequenceText(), truncate(l.Event.Entity, 40), truncate(l.Event.Type, 40),
 			string(l.Cause), fmt.Sprint(l.Attempts), truncate(l.Reason, 80))
 	},
 }
@@ -76,7 +84,7 @@ var deadLetterDetails = listFormat[DeadLetterReport]{separator: "\n", empty: "no
 	d.add("fault", l.Fault)
 	d.add("attempts", fmt.Sprint(l.Attempts))
 	d.add("version", l.Version)
-	d.add("sequence", fmt.Sprint(l.Sequence))
+	d.add("sequence", l.sequenceText())
 	d.add("subject", l.Subject)
 	d.add("headers", l.headerLines()...)
 	d.add("event id", l.Event.ID)

@@ -138,6 +138,9 @@ func (t *target) fullReport(ctx context.Context) (*ReactorReport, error) {
 	}
 	timers, err := r.handle.Timers(ctx)
 	r.Timers = (*TimersReport)(timers)
+	if cfg := r.status.Config; timers != nil && timers.Waiting+timers.Due > 0 && !cfg.Timers && cfg.Schedule == "" {
+		r.Problems = append(r.Problems, "it has timers, which do not run while they are switched off; set timers = true")
+	}
 	return r, err
 }
 

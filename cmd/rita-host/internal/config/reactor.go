@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rita-host/rita-host/host"
@@ -269,8 +270,8 @@ func warnOfPitfalls(t *table, r Reactor) {
 	if r.Durable.BackOffJitter > 0 && !waits && !hasError && t.has("backoff_jitter") {
 		t.warnf("backoff_jitter", `has no effect without a wait to vary; add backoff = ["1s", "5s", "30s"]`)
 	}
-	if r.Durable.Schedule == "" && t.has("time_zone") && t.place != "[defaults]" {
-		t.warnf("time_zone", `has no effect without a schedule; add one such as schedule = "0 2 * * *"`)
+	if schedule := r.Durable.Schedule; (schedule == "" || strings.Contains(schedule, "@every")) && t.has("time_zone") && t.place != "[defaults]" {
+		t.warnf("time_zone", `has no effect without a schedule by the clock; use one such as schedule = "0 2 * * *"`)
 	}
 	if r.IsBatched() {
 		warnOfSmallWindow(t, r)
