@@ -13,7 +13,7 @@ const historyLength = 10
 
 // histories times the read of one entity's events in larger and larger stores.
 func histories(f *fixture) {
-	heading("Store", "An entity's events are", "First read of an entity", "Median", "99th percentile", "Goal")
+	heading("Store", "An entity's events are", "First read", "Median", "99th percentile", "Goal")
 	for _, size := range []int{100_000, 1_000_000} {
 		// An entity has an event in each span, so that a read needs that many of the server's files.
 		for _, span := range []int{1000, size / historyLength} {
