@@ -46,9 +46,9 @@ func (s *effectSpy) grants() Grants {
 	return Grants{AllowEmit: []string{">"}, Emitter: s, AllowPublish: []string{">"}, Publisher: s, Timers: s}
 }
 
-func timerFor(key string, at time.Time, ev abi.Event) *abi.TimerRequest {
+func timerFor(at time.Time, ev abi.Event) *abi.TimerRequest {
 	ev.Time = at
-	return &abi.TimerRequest{Key: key, FollowUp: abi.FollowUp{Event: ev}}
+	return &abi.TimerRequest{Key: "k", FollowUp: abi.FollowUp{Event: ev}}
 }
 
 func messageTo(subject string, header map[string][]string) *abi.MessageRequest {
@@ -73,7 +73,7 @@ func TestEffectsFollowOnlyAnAckAndStopAtAFailure(t *testing.T) {
 	} {
 		spy := &effectSpy{failing: c.failing}
 		p, _ := loadNative(t, Config{Grants: spy.grants()}, func(host native.Imports) abi.Status {
-			_, timerErr := host.Call(abi.ImportTimerSet, timerFor("k", tomorrow, reminder).AppendFrame(nil))
+			_, timerErr := host.Call(abi.ImportTimerSet, timerFor(tomorrow, reminder).AppendFrame(nil))
 			_, publishErr := host.Call(abi.ImportPublish, messageTo("mail.send", nil).AppendFrame(nil))
 			_, emitErr := host.Call(abi.ImportEmit, paid.AppendFrame(nil))
 			if err := errors.Join(timerErr, publishErr, emitErr); err != nil {
@@ -95,7 +95,7 @@ func TestIDsOfMessagesAndTimersNeverChange(t *testing.T) {
 		for _, name := range []string{"a", "b", "a"} {
 			_, _ = host.Call(abi.ImportPublish, messageTo(name, map[string][]string{"Cause-Depth": {"0"}, "To": {"x", "y"}}).AppendFrame(nil))
 		}
-		_, _ = host.Call(abi.ImportTimerSet, timerFor("k", tomorrow, abi.Event{Type: "due", ID: "mine", Tenant: "other", Meta: map[string]string{"n": "1"}}).AppendFrame(nil))
+		_, _ = host.Call(abi.ImportTimerSet, timerFor(tomorrow, abi.Event{Type: "due", ID: "mine", Tenant: "other", Meta: map[string]string{"n": "1"}}).AppendFrame(nil))
 		return abi.Ack
 	})
 	cause := &abi.Event{ID: "e", Entity: "cart.1", Tenant: "acme", Subject: "s", IdempotencyKey: "0123456789abcdef0123456789abcdef", Meta: map[string]string{"cause-depth": "3"}}
@@ -123,7 +123,7 @@ func TestIDsOfMessagesAndTimersNeverChange(t *testing.T) {
 
 func TestRefusalsOfTimersAndMessages(t *testing.T) {
 	none := loadRelay(t, Grants{})
-	none.wantError(abi.ImportTimerSet, timerFor("k", tomorrow, reminder), abi.CodeDenied, "timers = true")
+	none.wantError(abi.ImportTimerSet, timerFor(tomorrow, reminder), abi.CodeDenied, "timers = true")
 	none.wantError(abi.ImportTimerCancel, &abi.TimerRequest{Key: "k"}, abi.CodeDenied, "timers = true")
 	none.wantError(abi.ImportHistory, &abi.HistoryRequest{Entity: "order.1"}, abi.CodeDenied, "allow_read")
 	none.wantError(abi.ImportPublish, messageTo("mail.send", nil), abi.CodeDenied, "allow_publish")
@@ -135,10 +135,10 @@ func TestRefusalsOfTimersAndMessages(t *testing.T) {
 		return &abi.Message{Data: make([]byte, maxReplySize)}, nil
 	}
 	all := loadRelay(t, grants)
-	all.wantError(abi.ImportTimerSet, timerFor("k", time.Time{}, reminder), abi.CodeInvalid, "time is missing")
-	all.wantError(abi.ImportTimerSet, timerFor("k", time.Unix(tomorrow.UnixMilli(), 0), reminder), abi.CodeLimit, "10 years")
-	all.wantError(abi.ImportTimerSet, timerFor("k", tomorrow, abi.Event{}), abi.CodeInvalid, "no type")
-	all.wantError(abi.ImportTimerSet, timerFor("k", tomorrow, abi.Event{Type: "due", Data: make([]byte, 64<<10)}), abi.CodeLimit, "64 KiB")
+	all.wantError(abi.ImportTimerSet, timerFor(time.Time{}, reminder), abi.CodeInvalid, "time is missing")
+	all.wantError(abi.ImportTimerSet, timerFor(time.Unix(tomorrow.UnixMilli(), 0), reminder), abi.CodeLimit, "10 years")
+	all.wantError(abi.ImportTimerSet, timerFor(tomorrow, abi.Event{}), abi.CodeInvalid, "no type")
+	all.wantError(abi.ImportTimerSet, timerFor(tomorrow, abi.Event{Type: "due", Data: make([]byte, 64<<10)}), abi.CodeLimit, "64 KiB")
 	all.wantError(abi.ImportTimerCancel, &abi.TimerRequest{Key: strings.Repeat("k", 1025)}, abi.CodeLimit, "1 KiB")
 	all.wantError(abi.ImportCall, messageTo("prices.hat", nil), abi.CodeLimit, "2.0 MiB")
 	for _, name := range []abi.Import{abi.ImportPublish, abi.ImportCall} {

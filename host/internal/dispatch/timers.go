@@ -66,9 +66,11 @@ func (b *Binding) pullTimers(pullCtx context.Context, session *orderedSession, d
 	b.health.setTimerSource(source)
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { b.maintainTimers(ctx, durable, stop) })
-	for sleep(ctx, timerRetry, nil) && !errors.Is(source.Err(), pull.ErrDeleted) {
+	for sleep(ctx, timerRetry, nil) {
+		if errors.Is(source.Err(), pull.ErrDeleted) {
+			stop()
+		}
 	}
-	stop()
 	upkeep.Wait()
 	if session != nil && pullCtx.Err() == nil {
 		session.stop() // It may hold some of the source's deliveries.

@@ -36,7 +36,7 @@ func Parse(expression string, zone *time.Location) (Schedule, error) {
 		err = errors.New("no date matches it")
 	}
 	if err != nil {
-		return s, fmt.Errorf(`cannot read %.100q: %.200s; write minute, hour, day, month and weekday (0 is Sunday) as in "0 2 * * *", or "@daily" or "@every 5m"`, expression, err)
+		return s, fmt.Errorf(`cannot read %.100q: %.200s; write minute, hour, day, month and weekday (0 is Sunday) as in "0 2 * * *", or "@daily" or "@every 5m"`, expression, err.Error())
 	}
 	return s, nil
 }

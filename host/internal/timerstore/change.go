@@ -73,7 +73,7 @@ func (s *Store) change(ctx context.Context, durable, key string, c abi.TimerChan
 	}
 	old, replaced, err := s.replace(ctx, key, c, next, size)
 	if replaced && schedule != nil {
-		_, err = s.publish(ctx, schedule)
+		err = s.publish(ctx, schedule)
 	}
 	if replaced && old.Timer != "" && old.Timer != next.Timer {
 		_ = s.purge(ctx, old.Timer) // If it stays, it is dropped when it falls due.
@@ -116,7 +116,7 @@ func (s *Store) replace(ctx context.Context, key string, c abi.TimerChange, next
 			}
 		}
 		next.Cause = max(c.Cause.Sequence, old.Cause)
-		_, err = s.write(ctx, key, next, revision)
+		err = s.write(ctx, key, next, revision)
 		replaced = err == nil
 		return err
 	})

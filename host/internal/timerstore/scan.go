@@ -3,6 +3,7 @@ package timerstore
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,11 +14,10 @@ import (
 	"github.com/rita-host/rita-host/internal/jsutil"
 )
 
-const (
-	hexDigits = "0123456789abcdef"
-	// stuckAfter is how late a schedule must be to count as stuck.
-	stuckAfter = 10 * time.Second
-)
+// stuckAfter is how late a schedule must be to count as stuck.
+const stuckAfter = 10 * time.Second
+
+var hexDigits = strings.Split("0123456789abcdef", "")
 
 // Summary converts to host.TimerStatus, which describes its fields.
 type Summary struct {
@@ -50,11 +50,12 @@ func (s *Store) OldestDue(ctx context.Context) (time.Time, error) {
 // Summarize returns a zero summary if no host has opened the timers yet.
 func (s *Store) Summarize(ctx context.Context) (summary Summary, err error) {
 	tick, _, err := s.read(ctx, kindTick)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return summary, nil
-	} else if err != nil {
+	case err != nil:
 		return summary, err
-	} else if tick.Timer != "" {
+	case tick.Timer != "":
 		summary.NextTick = tickTime(tick.Timer)
 	}
 	if summary.Waiting, err = jsutil.Count(ctx, s.js, s.cfg.Name, s.prefix+"at.>"); err == nil && summary.Waiting > 0 {
@@ -68,8 +69,8 @@ func (s *Store) Summarize(ctx context.Context) (summary Summary, err error) {
 
 // earliest returns the second of the first timer whose time starts with these tokens, or the zero time.
 func (s *Store) earliest(ctx context.Context, tokens []string) (time.Time, error) {
-	for _, digit := range strings.Split(hexDigits, "") {
-		longer := append(tokens[:len(tokens):len(tokens)], digit)
+	for _, digit := range hexDigits {
+		longer := slices.Concat(tokens, []string{digit})
 		msg, err := s.first(ctx, timePattern(longer), 1)
 		if err != nil {
 			return time.Time{}, err
@@ -100,7 +101,7 @@ func (s *Store) RetryStuck(ctx context.Context) (retried int, _ error) {
 	}
 	limit := timeTokens(time.Now().Add(-stuckAfter))
 	for i, token := range limit {
-		for _, digit := range strings.Split(hexDigits[:strings.Index(hexDigits, token)], "") {
+		for _, digit := range hexDigits[:slices.Index(hexDigits, token)] {
 			pattern := timePattern(append(limit[:i:i], digit))
 			msg, err := s.first(ctx, pattern, 1)
 			for ; msg != nil && msg.Sequence <= last && err == nil; retried++ {
@@ -122,7 +123,7 @@ func (s *Store) scheduleAgain(ctx context.Context, stored *jetstream.RawStreamMs
 	for _, name := range []string{headerSchedule, headerTarget} {
 		msg.Header.Set(name, stored.Header.Get(name))
 	}
-	if _, err := s.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(stored.Sequence)); !jsutil.IsConflict(err) {
+	if err := s.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(stored.Sequence)); !jsutil.IsConflict(err) {
 		return err
 	}
 	return nil
