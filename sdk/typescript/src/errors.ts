@@ -20,6 +20,9 @@ export class RetryAfter extends Error {
   }
 }
 
+/** Has the event retried and the instance replaced, as a panic does in Go. A batch is split, and its parts run again. */
+export class Fault extends Error {}
+
 /** Why a call to the host failed. After `unavailable`, the call may still have taken effect. */
 export type HostErrorCode = "invalid" | "limit" | "denied" | "not_found" | "conflict" | "unavailable" | "no_responders";
 
@@ -35,6 +38,7 @@ export class HostError extends Error {
 
 Unprocessable.prototype.name = "Unprocessable";
 RetryAfter.prototype.name = "RetryAfter";
+Fault.prototype.name = "Fault";
 HostError.prototype.name = "HostError";
 
 /** In the order of the ABI's codes, from -1 down. */
@@ -44,3 +48,6 @@ const codes: readonly HostErrorCode[] = ["invalid", "limit", "denied", "not_foun
 export function hostError(code: number, message: string): HostError {
   return new HostError(codes[-code - 1] ?? "unavailable", message);
 }
+
+/** Data of an event that cannot be read. Handlers know it as an Unprocessable. */
+export class Undecodable extends Unprocessable {}

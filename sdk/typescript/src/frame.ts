@@ -1,5 +1,6 @@
 // The frames of the ABI: fields of a tag byte, a u32 length and that many bytes.
 
+import { findField } from "./engine.ts";
 import { decodeText, encodeText } from "./text.ts";
 
 const headerSize = 5;
@@ -126,4 +127,13 @@ export class FrameReader {
     const value = key + readU32(this.#frame, this.start);
     return [decodeText(this.#frame, key, value), decodeText(this.#frame, value, this.end)];
   }
+}
+
+/** Returns a reader at a frame's first field with this tag, or undefined. */
+export function field(frame: Uint8Array, tag: number): FrameReader | undefined {
+  const start = findField(frame, tag);
+  if (start < 0) return undefined;
+  const reader = new FrameReader(frame, start - headerSize);
+  reader.next();
+  return reader;
 }

@@ -1,0 +1,98 @@
+// JSON by the rules of every SDK, which JSON.parse and JSON.stringify alone do not follow.
+
+import { decodeText } from "./text.ts";
+
+declare const JSON: {
+  parse(text: string, reviver?: (this: object, key: string, value: unknown, context: { source?: string }) => unknown): unknown;
+  stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string | undefined;
+  rawJSON(text: string): unknown;
+};
+
+/** Makes the error for data that cannot be read. */
+type Undecodable = (why: string) => Error;
+
+/**
+ * Parses a range of bytes. A whole number that a `number` would round becomes a bigint, and a
+ * property that is NaN or infinite throws when it is read.
+ */
+export function parseJSON(bytes: Uint8Array, start: number, end: number, undecodable: Undecodable): unknown {
+  const text = decodeText(bytes, start, end);
+  try {
+    const value = JSON.parse(text);
+    if (isExact(value)) return value;
+  } catch {
+    // The slow path reads more forms, and reports what is really malformed.
+  }
+  if (text === "") throw undecodable("it has no data");
+  try {
+    return parseSlowly(text, undecodable);
+  } catch (error) {
+    if (error instanceof SyntaxError) throw undecodable(`its data is not JSON: ${error.message}`);
+    if (error instanceof RangeError) throw undecodable(`its data is nested too deeply, or has too long a number: ${error.message}`);
+    throw error;
+  }
+}
+
+function isExact(value: unknown): boolean {
+  if (typeof value === "string") return value.isWellFormed();
+  if (typeof value === "number") return value <= 9007199254740991 && value >= -9007199254740991;
+  if (typeof value === "object") for (const key in value) if (!isExact(value[key as never])) return false;
+  return true;
+}
+
+function parseSlowly(text: string, undecodable: Undecodable): unknown {
+  const notFinite: [holder: object, key: string][] = [];
+  const parsed = JSON.parse(replaceWords(text.startsWith("\ufeff") ? text.slice(1) : text), function (key, value, context) {
+    if (typeof value === "string") return value.toWellFormed();
+    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+    const whole = wholeNumber(context.source!, value);
+    if (whole === undefined && !Number.isFinite(value)) notFinite.push([this, key]);
+    return whole ?? value;
+  });
+  if (typeof parsed === "number" && !Number.isFinite(parsed)) throw undecodable("expected a finite number");
+  for (const [holder, key] of notFinite) {
+    Object.defineProperty(holder, key, {
+      get() {
+        throw undecodable(`expected a finite number at "${key}"`);
+      },
+      set(value: unknown) {
+        Object.defineProperty(holder, key, { value, writable: true });
+      },
+    });
+  }
+  return parsed;
+}
+
+/** Returns the value of a large literal if it is whole, unless it is a float such as 6.02e23: beyond 64 bits, with an exponent. */
+function wholeNumber(literal: string, rounded: number): bigint | undefined {
+  const [mantissa = "", exponent] = literal.toLowerCase().split("e");
+  if (exponent !== undefined && Math.abs(rounded) > 2 ** 64) return undefined;
+  const [whole = "", fraction = ""] = mantissa.split(".");
+  const digits = whole + fraction;
+  const point = whole.length + Number(exponent ?? 0);
+  return /[1-9]/.test(digits.slice(point)) ? undefined : BigInt(digits.slice(0, point).padEnd(point, "0"));
+}
+
+/** Replaces Python's NaN, Infinity and -Infinity outside strings with a number that overflows. */
+function replaceWords(text: string): string {
+  if (!text.includes("NaN") && !text.includes("Infinity")) return text;
+  let inString = false;
+  return text.replace(/\\.|"|NaN|-?Infinity/g, (token) => {
+    if (token === '"') inString = !inString;
+    else if (!inString && token[0] !== "\\") return " 1e999 ";
+    return token;
+  });
+}
+
+/** Writes a value as JSON.stringify does, and a bigint as a number with all its digits. */
+export function stringifyJSON(value: unknown): string {
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(value);
+  } catch {
+    // A replacer is slow, so it is used only after a bigint has been refused.
+    text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? JSON.rawJSON(String(item)) : item));
+  }
+  if (text === undefined) throw new TypeError(`a ${typeof value} has no JSON form; pass an object, an array or a plain value as data`);
+  return text;
+}
