@@ -60,6 +60,8 @@ func (in *instance) diagnose(err error, crashMessage string) (abi.Fault, string)
 	case timedOut && in.blockedIn != "":
 		return abi.FaultTimeout, fmt.Sprintf("ran past the time limit of %v while it waited in the import %s; raise timeout, or find out why that call is slow",
 			in.watch.limit, in.blockedIn)
+	case timedOut && in.call.explanation.Reason != "":
+		return abi.FaultTimeout, fmt.Sprintf("%s (ran past the time limit of %v)", in.call.explanation.Reason, in.watch.limit)
 	case timedOut:
 		return abi.FaultTimeout, fmt.Sprintf("ran past the time limit of %v; raise timeout, or do less in one call", in.watch.limit)
 	case in.memory.refused:

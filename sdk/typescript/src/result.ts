@@ -30,7 +30,7 @@ function chainOf(error: unknown): unknown[] {
 
 /** Returns the error, or the first of its causes, that is of this class. */
 export function findCause<E extends Error>(error: unknown, kind: abstract new (...args: never[]) => E): E | undefined {
-  return chainOf(error).find((cause) => cause instanceof kind);
+  return chainOf(error).find((cause): cause is E => cause instanceof kind);
 }
 
 export function statusOf(error: unknown): Status {
