@@ -38,6 +38,11 @@ var runBy = map[string]string{
 	"c.md: Batches: c":               "TestManualsBatchHandlers",
 	"rust.md: Batches: rust":         "TestManualsBatchHandlers",
 
+	"typescript.md: A handler: ts":                "TestManualsFirstHandlerBuilds",
+	"typescript.md: Toolchain: sh":                "TestManualsLanguagePages",
+	"typescript.md: Batches: ts":                  "TestManualsBatchHandlers",
+	"typescript.md: Timers, history and NATS: ts": "TestManualsReminderHandlers",
+
 	"commands.md: Commands: sh":             "TestManualsCommands",
 	"commands.md: Reactors: console":        "TestManualsCommands",
 	"commands.md: Replay: console":          "TestManualsCommands",

@@ -53,7 +53,7 @@ func TestManualsFrameReader(t *testing.T) {
 func TestManualsLanguagePages(t *testing.T) {
 	eachLanguage(t, func(s *workdir, language *toolchain.Language) {
 		switch page := "docs/" + language.Name + ".md"; language.Name {
-		case "c", "assemblyscript":
+		case "c", "assemblyscript", "typescript":
 			// The compiler is on the PATH here, and tests download nothing.
 			script := regexp.MustCompile(`(?m)^npm install.*\n`).ReplaceAllString(s.snippets(page, "Toolchain", "sh")[0], "")
 			s.contains(s.shell(script), "3 passed")

@@ -25,7 +25,7 @@ import (
 const batchGuestMemory = 32 << 20
 
 // pageFences gives the fence of the code blocks of each language that has a page of its own.
-var pageFences = map[string]string{"rust": "rust", "c": "c", "assemblyscript": "ts"}
+var pageFences = map[string]string{"rust": "rust", "c": "c", "assemblyscript": "ts", "typescript": "ts"}
 
 // bulkService keeps the last request's body and the entities of the last emits.
 type bulkService struct {

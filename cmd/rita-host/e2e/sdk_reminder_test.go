@@ -68,6 +68,22 @@ onBatch((batch) => {
   }
   return null;
 });`,
+	"typescript": `
+import { onBatch, Unprocessable } from "rita-sdk";
+onBatch(async (batch) => {
+  for (const event of batch.events) {
+    let size = 0;
+    for await (const past of batch.history<{ note: string }>(event, event.entity)) {
+      try {
+        size += past.data.note.length;
+      } catch (error) {
+        if (!(error instanceof Unprocessable)) throw error;
+      }
+      if (event.type === "first") break;
+    }
+    batch.fail(event, size);
+  }
+});`,
 }
 
 const (
