@@ -53,7 +53,7 @@ export function queueTask<T>(what: string, call: () => T): Promise<T> {
       try {
         resolve(call());
       } catch (error) {
-        if (error instanceof HostError) error.stack = origin.stack;
+        if (error instanceof Error && (error.cause ?? error) instanceof HostError) error.stack = origin.stack;
         reject(error);
       }
     });
