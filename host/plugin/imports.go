@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/plugin/internal/meter"
+	"github.com/rita-host/rita-host/internal/meter"
 )
 
 const i32 = api.ValueTypeI32

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/plugin/internal/meter"
+	"github.com/rita-host/rita-host/internal/meter"
 )
 
 func wantRefusal(t *testing.T, wasm []byte, cfg Config, texts ...string) {

@@ -13,9 +13,9 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/rita-host/rita-host/abi"
-	"github.com/rita-host/rita-host/host/plugin/internal/diskcache"
-	"github.com/rita-host/rita-host/host/plugin/internal/meter"
 	"github.com/rita-host/rita-host/internal/compile"
+	"github.com/rita-host/rita-host/internal/diskcache"
+	"github.com/rita-host/rita-host/internal/meter"
 )
 
 // modules holds the compilations that plugins of this process are using.
@@ -103,16 +103,10 @@ func (m *module) prepare(ctx context.Context, wasm []byte, cfg Config) error {
 	return nil
 }
 
-// warmUpWazero creates the first runtime with no other running concurrently, because
-// wazero then writes its version to a global without a lock.
-var warmUpWazero = sync.OnceFunc(func() {
-	_ = wazero.NewRuntime(context.Background()).Close(context.Background()) // it holds nothing
-})
-
 // compile uses the disk cache if there is one. A cache error is logged and does not fail
 // the load.
 func (m *module) compile(ctx context.Context, metered []byte, cfg Config) error {
-	warmUpWazero()
+	compile.WarmUp()
 	var cacheErr error
 	job := compile.Job{Wasm: metered, Logger: cfg.Logger, CacheFailed: func(err error) { cacheErr = err }}
 	if cfg.CacheDir != "" {

@@ -1,9 +1,10 @@
-// Package compile holds what package plugin and the command's compiler process share.
+// Package compile holds what package plugin and the command share to compile modules.
 package compile
 
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 )
@@ -13,6 +14,12 @@ func RuntimeConfig(cache wazero.CompilationCache) wazero.RuntimeConfig {
 	// DWARF describes the code as it was before metering.
 	return wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithCompilationCache(cache)
 }
+
+// WarmUp creates the first runtime with no other running concurrently, because
+// wazero then writes its version to a global without a lock.
+var WarmUp = sync.OnceFunc(func() {
+	_ = wazero.NewRuntime(context.Background()).Close(context.Background()) // it holds nothing
+})
 
 // Delegate is called, if set, before a module is compiled. It arranges for the job's cache
 // to supply the code, so that this process compiles nothing. The command sets it as it starts.

@@ -40,7 +40,7 @@ func (s *workdir) awaitIdle(reactor string) (report cli.ReactorReport) {
 func TestFailedWriteUsesNoAttempt(t *testing.T) {
 	// One host compiles the module first, so that the others find it in the cache.
 	first := newWorkdir(t, base+declare("mail"))
-	wasm, err := toolchain.BuildGo(t.Context(), "testdata/effects")
+	wasm, err := toolchain.Go.Build(t.Context(), "testdata/effects", toolchain.Options{})
 	first.must(err)
 	first.write("plugins/mail.wasm", string(wasm))
 	first.start().stop()

@@ -94,7 +94,7 @@ func TestEffectsEndToEnd(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 
-	wasm, err := toolchain.BuildGo(t.Context(), "testdata/effects")
+	wasm, err := toolchain.Go.Build(t.Context(), "testdata/effects", toolchain.Options{})
 	s.must(err)
 	s.env = []string{"HEADER_KEY=" + headerSecret}
 	s.write("host.toml", fmt.Sprintf(effectsConfig, server.URL))

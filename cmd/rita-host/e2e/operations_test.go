@@ -44,7 +44,7 @@ const embeddedShop = "[nats]\nlisten = '127.0.0.1:0'\n" + shop
 var replicatedShop = replicated(shop)
 
 func (s *workdir) writeShopModules() {
-	wasm, err := toolchain.BuildGo(s.Context(), "testdata/effects")
+	wasm, err := toolchain.Go.Build(s.Context(), "testdata/effects", toolchain.Options{})
 	s.must(err)
 	s.write("effects.wasm", string(wasm))
 	s.write("plugins/mail.wasm", s.guest("term"))

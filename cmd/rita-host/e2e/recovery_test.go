@@ -16,7 +16,7 @@ import (
 
 // withEffectsGuest declares the reactor "pay", which runs testdata/effects with state.
 func (s *workdir) withEffectsGuest(keys ...string) (wasm string) {
-	built, err := toolchain.BuildGo(s.Context(), "testdata/effects")
+	built, err := toolchain.Go.Build(s.Context(), "testdata/effects", toolchain.Options{})
 	s.must(err)
 	s.write("host.toml", base+declare("pay", append(keys, "kv = true")...))
 	s.write("plugins/pay.wasm", string(built))

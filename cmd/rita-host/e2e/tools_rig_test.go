@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/e2e/internal/testbuild"
@@ -35,12 +36,27 @@ func eachLanguage(t *testing.T, body func(s *workdir, language *toolchain.Langua
 
 // workdirFor returns an empty directory, or skips the test if the language's toolchain is missing.
 func workdirFor(t *testing.T, language *toolchain.Language) *workdir {
+	if language == toolchain.TypeScript {
+		return typeScriptWorkdir(t)
+	}
 	err := language.Check(t.Context(), t.TempDir())
 	if missing := new(toolchain.MissingError); errors.As(err, &missing) {
 		skipMissingTool(t, err.Error())
 	}
 	s := emptyWorkdir(t)
 	s.must(err)
+	return s
+}
+
+// typeScriptWorkdir returns an empty directory in which a project finds the npm packages of
+// .ci/install, with no `npm install`. They are in its parent, as in a monorepo.
+func typeScriptWorkdir(t *testing.T) *workdir {
+	needTool(t, "node")
+	if _, err := os.Stat(filepath.Join(repoRoot, "node_modules")); err != nil {
+		skipMissingTool(t, "the checkout has no node_modules; run: source .ci/install")
+	}
+	s := emptyWorkdir(t)
+	s.must(os.Symlink(s.repoPath("node_modules"), s.path("../node_modules")))
 	return s
 }
 

@@ -44,7 +44,7 @@ func TestFeaturesOnOtherPeoplesServers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newWorkdir(t, "")
 			s.env = []string{"PASSWORD=" + secret}
-			wasm, err := toolchain.BuildGo(t.Context(), "testdata/effects")
+			wasm, err := toolchain.Go.Build(t.Context(), "testdata/effects", toolchain.Options{})
 			s.must(err)
 			s.write("plugins/count.wasm", string(wasm))
 			s.write("plugins/mail.wasm", s.guest("term"))

@@ -86,7 +86,7 @@ func TestTraceRunsThroughCallsAndEmits(t *testing.T) {
 	sink := httptest.NewServer(&collected)
 	t.Cleanup(sink.Close)
 
-	wasm, err := toolchain.BuildGo(t.Context(), "testdata/effects")
+	wasm, err := toolchain.Go.Build(t.Context(), "testdata/effects", toolchain.Options{})
 	s.must(err)
 	s.write("effects.wasm", string(wasm))
 	s.write("plugins/after.wasm", s.guest("trap"))

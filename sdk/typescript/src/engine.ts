@@ -2,43 +2,13 @@
 // which defines the global `__rita`. It then runs the bundle's top-level code, and saves the
 // engine's memory as the module.
 
-/** The shim's functions. Their numbers and the order of `hooks` must match shim.wat. */
-interface Shim {
-  call(importNumber: number, bytes: Uint8Array): number;
-  text(bytes: Uint8Array, start: number, end: number): string;
-  findField(frame: Uint8Array, tag: number): number;
-  fieldText(frame: Uint8Array, tag: number): string;
-  runJobs(): void;
-  sleep(milliseconds: number): void;
-  ready(handlers: number): void;
-  readyBatch(): void;
-  random(): number;
-  setHook(hook: number, callback: (...args: never[]) => unknown): void;
-}
+import { hook, importNumbers, shim } from "./shim.ts";
 
-declare const __rita: Shim;
-const shim = __rita;
-
-const importNumbers = {
-  log: 1,
-  explain: 2,
-  fail: 3,
-  config: 4,
-  secret: 5,
-  http: 6,
-  state_get: 7,
-  state_put: 8,
-  state_delete: 9,
-  emit: 10,
-  timer_set: 11,
-  timer_cancel: 12,
-  history: 13,
-  publish: 14,
-  call: 15,
-} as const;
-
-/** An import of rita_v1 that takes a frame. */
-export type Import = keyof typeof importNumbers;
+/**
+ * An import of rita_v1 that takes a frame. A module has the newer ones only if its bundle has
+ * their names as strings.
+ */
+export type Import = Exclude<keyof typeof importNumbers, "read">;
 
 /** A failed import: the ABI's negative code, and the host's message. */
 export class Failure {
@@ -55,7 +25,7 @@ const empty = new Uint8Array(0);
 
 function read(length: number): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(length);
-  shim.call(0, bytes);
+  shim.call(importNumbers.read, bytes);
   return bytes;
 }
 
@@ -67,7 +37,7 @@ export function call(name: Import, request: Uint8Array): Uint8Array<ArrayBuffer>
   const length = shim.call(importNumbers[name], request);
   if (length > 0) return read(length);
   if (length === 0) return empty;
-  const message = read(shim.call(0, empty));
+  const message = read(shim.call(importNumbers.read, empty));
   return new Failure(length, text(message, 0, message.length));
 }
 
@@ -115,11 +85,11 @@ export interface Hooks {
 
 /** Sets the hooks. The runtime calls it once, at its top level. */
 export function setHooks(hooks: Hooks): void {
-  shim.setHook(0, (length: number) => hooks.handle(read(length)));
-  shim.setHook(1, (length: number) => hooks.handleBatch(read(length)));
-  shim.setHook(2, () => {
+  shim.setHook(hook.handle, (length: number) => hooks.handle(read(length)));
+  shim.setHook(hook.handleBatch, (length: number) => hooks.handleBatch(read(length)));
+  shim.setHook(hook.initialize, () => {
     building = false;
-    shim.setHook(3, hooks.rejection);
+    shim.setHook(hook.rejection, hooks.rejection);
     hooks.initialize();
   });
 }
@@ -130,6 +100,7 @@ export function setHooks(hooks: Hooks): void {
  * {@link call}, Math.random and the random bytes of `crypto` do this themselves.
  */
 export function refuseAtBuild(what: string): never {
+  shim.explain(what); // At build time this does not return.
   throw new Error(`top-level code asked for ${what}`);
 }
 
@@ -138,5 +109,5 @@ export function refuseAtBuild(what: string): never {
  * the user's files and lines. It leaves out the frames of the SDK, and keeps any other text.
  */
 export function mapStack(stack: string): string {
-  return stack;
+  return shim.mapStack(stack);
 }

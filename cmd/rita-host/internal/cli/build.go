@@ -72,7 +72,8 @@ func (a *app) build(ctx context.Context, out io.Writer, flags buildFlags) error 
 	}
 	// The module gets this time, so that a source file saved during the build is newer.
 	start := time.Now()
-	wasm, err := language.Build(ctx, flags.dir)
+	cacheDir := a.cacheDir()
+	wasm, err := language.Build(ctx, flags.dir, toolchain.Options{CacheDir: cacheDir, Log: a.log})
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (a *app) build(ctx context.Context, out io.Writer, flags buildFlags) error 
 		err = fmt.Errorf("%s: it has %s, and a host takes %s; embed less data in it", r.Module,
 			humanize.IBytes(uint64(len(wasm))), humanize.IBytes(limit.ModuleSize))
 	} else {
-		err = supervisor.CheckModule(ctx, r, r.Module, wasm, a.cacheDir(), a.log)
+		err = supervisor.CheckModule(ctx, r, r.Module, wasm, cacheDir, a.log)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

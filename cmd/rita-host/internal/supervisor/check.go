@@ -28,10 +28,10 @@ func Check(ctx context.Context, r config.Reactor, mayBeDeployed bool, cacheDir s
 		r.Grants = r.Grants.OnlyConfig() // The file's problems have these errors already.
 	}
 	key := "module"
-	if target := (toolchain.GoTarget{Source: r.Source, Module: r.Module}); r.Source != "" && target.Stale(ctx) {
+	if target := (toolchain.Target{Source: r.Source, Module: r.Module}); r.Source != "" && target.Stale(ctx) {
 		log.Info("building the module from source", "reactor", r.Name(), "source", r.Source)
 		key = "source"
-		wasm, err = toolchain.BuildGo(ctx, r.Source)
+		wasm, err = target.Compile(ctx, toolchain.Options{CacheDir: cacheDir, Log: log.With("reactor", r.Name())})
 	} else if wasm, err = (&watch.File{Path: r.Module, MaxSize: limit.ModuleSize}).Read(); errors.Is(err, fs.ErrNotExist) {
 		if err = missingModule(r); mayBeDeployed {
 			return append(problems, config.Problem{Warning: true, Place: r.Place(), Key: key, Message: "it runs only if a module is deployed: " + err.Error()})

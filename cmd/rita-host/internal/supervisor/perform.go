@@ -34,7 +34,7 @@ func (w *worker) perform(ctx, handlerCtx context.Context, s step) (err error) {
 			w.log.Info("reactor stopped; its durable is kept", "reason", s.reason)
 		}
 	case build:
-		w.observer.builder.build(ctx, w.log)
+		w.observer.builder.build(ctx, w.shared.CacheDir, w.log)
 	case compareFilters:
 		err = requireSameFilters(ctx, w.spec)
 	case load:

@@ -15,7 +15,7 @@ func checkAssemblyScript(_ context.Context, dir string) error {
 
 // compileAssemblyScript takes its flags from the SDK's asconfig.json, which the project's
 // extends, so that asc builds the same module when it is run by hand.
-func compileAssemblyScript(ctx context.Context, dir, module string) error {
+func compileAssemblyScript(ctx context.Context, dir, module string, _ Options) error {
 	asc, err := findAsc(dir)
 	if err != nil {
 		return err

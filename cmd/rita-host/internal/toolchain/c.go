@@ -41,7 +41,7 @@ func checkC(ctx context.Context, dir string) error {
 	return err
 }
 
-func compileC(ctx context.Context, dir, module string) error {
+func compileC(ctx context.Context, dir, module string, _ Options) error {
 	cc, err := findClang(ctx, dir)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ package toolchain
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,17 +23,27 @@ type Language struct {
 	Name string
 	// Handler is the file that holds a new project's handler, such as "src/lib.rs".
 	Handler string
-	// markers are patterns for [filepath.Match]. A directory with a file that matches
-	// one is in this language.
+	// markers are paths whose last element is a pattern for [filepath.Match]. A directory
+	// with a file that matches one is in this language.
 	markers []string
 	// check returns a [MissingError] unless all that compile needs is installed.
 	check func(ctx context.Context, dir string) error
 	// compile builds the project in dir into the file module. Both paths are absolute,
 	// and the module's directory is for scratch files too.
-	compile func(ctx context.Context, dir, module string) error
+	compile func(ctx context.Context, dir, module string, options Options) error
+	// inputs lists what the project in dir is built from. Only the languages of a [Target] have it.
+	inputs func(ctx context.Context, dir string) inputs
 }
 
-var languages = []*Language{langAssemblyScript, langC, Go, langRust}
+// Options holds what a build uses of the command.
+type Options struct {
+	// CacheDir keeps compiled code, and may be empty.
+	CacheDir string
+	// Log gets what a build reports besides its error. The default discards it.
+	Log *slog.Logger
+}
+
+var languages = []*Language{langAssemblyScript, langC, Go, langRust, TypeScript}
 
 // All returns the languages, ordered by name.
 func All() []*Language { return slices.Clone(languages) }
@@ -58,14 +69,17 @@ func Lookup(name string) (*Language, error) {
 
 // LanguagesIn returns the languages that have a project in dir.
 func LanguagesIn(dir string) []*Language {
-	entries, _ := os.ReadDir(dir) // An unreadable directory has no project.
-	return slices.DeleteFunc(All(), func(l *Language) bool { return !slices.ContainsFunc(entries, l.isMarker) })
+	return slices.DeleteFunc(All(), func(l *Language) bool {
+		return !slices.ContainsFunc(l.markers, func(marker string) bool { return hasMarker(dir, marker) })
+	})
 }
 
-func (l *Language) isMarker(entry os.DirEntry) bool {
-	return !entry.IsDir() && slices.ContainsFunc(l.markers, func(pattern string) bool {
+func hasMarker(dir, marker string) bool {
+	subdir, pattern := filepath.Split(marker)
+	entries, _ := os.ReadDir(filepath.Join(dir, subdir)) // An unreadable directory has no project.
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		matches, _ := filepath.Match(pattern, entry.Name())
-		return matches
+		return matches && !entry.IsDir()
 	})
 }
 
@@ -98,7 +112,7 @@ func (l *Language) Check(ctx context.Context, dir string) error {
 }
 
 // Build compiles the project in dir and returns the module.
-func (l *Language) Build(ctx context.Context, dir string) ([]byte, error) {
+func (l *Language) Build(ctx context.Context, dir string, options Options) ([]byte, error) {
 	dir, err := realDir(dir)
 	if err != nil {
 		return nil, err
@@ -117,7 +131,7 @@ func (l *Language) Build(ctx context.Context, dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.compile(ctx, dir, module); err != nil {
+	if err := l.compile(ctx, dir, module, options); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(module)

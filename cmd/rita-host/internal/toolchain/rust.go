@@ -44,7 +44,7 @@ var missingLinker = regexp.MustCompile("linker `([^`]+)` not found")
 
 // compileRust lets Cargo choose the target directory, so that its settings and its
 // cache apply.
-func compileRust(ctx context.Context, dir, module string) error {
+func compileRust(ctx context.Context, dir, module string, _ Options) error {
 	messages, err := run(ctx, dir, nil, "cargo", "build", "--quiet", "--lib", "--release", "--target", rustTarget,
 		"--color", "never", "--message-format", "json-render-diagnostics")
 	if err != nil {

@@ -26,7 +26,7 @@ func TestRustBuildNamesWhatIsMissing(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if _, err := langRust.Build(t.Context(), dir); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := langRust.Build(t.Context(), dir, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", crateType, err, want)
 		}
 	}
