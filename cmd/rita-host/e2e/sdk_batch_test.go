@@ -103,7 +103,9 @@ func TestManualsBatchHandlers(t *testing.T) {
 		if events, batches := guest.Handles(); events || !batches {
 			s.Errorf("handles events: %v, batches: %v; want only batches", events, batches)
 		}
-		expectNoImports(s)
+		if language != toolchain.TypeScript { // Its bundler keeps every method of a batch.
+			expectNoImports(s)
+		}
 
 		var events []*abi.Event
 		var body strings.Builder

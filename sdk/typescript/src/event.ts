@@ -119,6 +119,10 @@ export class Event<T = unknown> extends Payload<T> {
     return { id, entity, type, tenant, subject, codec, time, meta, sequence, attempt, idempotencyKey, redelivered, redriven, replayed, timer, text };
   }
 
+  get [Symbol.toStringTag](): string {
+    return "Event";
+  }
+
   protected get bodyTag(): number {
     return EventTag.data;
   }

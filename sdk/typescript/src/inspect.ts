@@ -32,7 +32,8 @@ function inspect(value: unknown, parents: readonly object[]): string {
 function inspectObject(value: object, path: readonly object[]): string {
   if (value instanceof Date) return value.toJSON() ?? "Invalid Date";
   if (value instanceof RegExp) return String(value);
-  const kind: string = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+  // The bundler may rename a class, and leaves its tag alone.
+  const kind: string = Reflect.get(value, Symbol.toStringTag) ?? Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
   if (path.length > maxDepth) return `[${kind}]`;
   const prefix = kind === "Object" || kind === "Array" ? "" : `${kind} `;
   const item = (inner: unknown): string => inspect(inner, path);

@@ -57,6 +57,7 @@ on<Record<string, unknown>>("order", async (event) => {
 
   // A property that is NaN or infinite throws when it is read, so these are taken from the text.
   const isWord = (key: string): boolean => Object.getOwnPropertyDescriptor(order, key)?.get !== undefined;
+  expect(!(isWord("id") && /\d/.test(literal(event, "id") ?? "")), "a whole number within 64 bits");
   log.info("order", {
     id: whole(order["id"] ?? 0, typeof order["id"] === "number" ? literal(event, "id") : undefined),
     cents: cents.reduce((sum: bigint, each) => sum + whole(each), 0n),
