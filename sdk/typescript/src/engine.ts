@@ -54,6 +54,15 @@ export const findField: (frame: Uint8Array, tag: number) => number = shim.findFi
 export const fieldText: (frame: Uint8Array, tag: number) => string = shim.fieldText;
 
 /**
+ * Reports whether JSON.parse reads a range exactly: it has no number with over 15 digits before its
+ * point or with a positive exponent, and no escape that may be a surrogate. It does not check the syntax.
+ */
+export const isPlainJSON: (bytes: Uint8Array, start: number, end: number) => boolean = shim.isPlainJSON;
+
+/** Reports whether a value is a promise that is fulfilled with undefined. This is much faster than `then`. */
+export const isDone: (value: unknown) => boolean = shim.isDone;
+
+/**
  * Runs promise jobs and microtasks until none is pending. If a microtask throws, so does this,
  * and the remaining jobs stay pending.
  */

@@ -1,5 +1,6 @@
 // JSON by the rules of every SDK, which JSON.parse and JSON.stringify alone do not follow.
 
+import { isPlainJSON } from "./engine.ts";
 import { decodeText } from "./text.ts";
 
 declare const JSON: {
@@ -18,8 +19,7 @@ type Undecodable = (why: string) => Error;
 export function parseJSON(bytes: Uint8Array, start: number, end: number, undecodable: Undecodable): unknown {
   const text = decodeText(bytes, start, end);
   try {
-    const value = JSON.parse(text);
-    if (isExact(value)) return value;
+    if (isPlainJSON(bytes, start, end)) return JSON.parse(text);
   } catch {
     // The slow path reads more forms, and reports what is really malformed.
   }
@@ -31,13 +31,6 @@ export function parseJSON(bytes: Uint8Array, start: number, end: number, undecod
     if (error instanceof RangeError) throw undecodable(`its data is nested too deeply, or has too long a number: ${error.message}`);
     throw error;
   }
-}
-
-function isExact(value: unknown): boolean {
-  if (typeof value === "string") return value.isWellFormed();
-  if (typeof value === "number") return value <= 9007199254740991 && value >= -9007199254740991;
-  if (typeof value === "object") for (const key in value) if (!isExact(value[key as never])) return false;
-  return true;
 }
 
 function parseSlowly(text: string, undecodable: Undecodable): unknown {

@@ -1,5 +1,6 @@
 // One call of a handler, from its start to its result.
 
+import { isDone } from "./engine.ts";
 import { Fault, RetryAfter, Undecodable, Unprocessable } from "./errors.ts";
 import { callHost } from "./host.ts";
 import { show } from "./inspect.ts";
@@ -73,7 +74,7 @@ export function runHandler<A>(handler: (argument: A) => unknown, argument: A, ev
   run.settled = false;
   try {
     const result = handler(argument);
-    if (result === undefined) fulfil(result);
+    if (result === undefined || isDone(result)) fulfil(undefined);
     else (result instanceof Promise ? result : Promise.resolve(result)).then(fulfil, reject);
   } catch (error) {
     reject(error);

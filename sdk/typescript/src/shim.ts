@@ -6,6 +6,8 @@ interface Shim {
   text(bytes: Uint8Array, start: number, end: number): string;
   findField(frame: Uint8Array, tag: number): number;
   fieldText(frame: Uint8Array, tag: number): string;
+  isPlainJSON(bytes: Uint8Array, start: number, end: number): boolean;
+  isDone(value: unknown): boolean;
   runJobs(): void;
   sleep(milliseconds: number): void;
   ready(handlers: number): void;
