@@ -92,7 +92,7 @@ func TestNewOverwritesNothingAndCleansUpAfterAFailure(t *testing.T) {
 	} {
 		s.contains(s.fail("new", dir), want)
 	}
-	s.contains(s.fail("new", "x", "--lang", "cobol"), `no language "cobol"`, "assemblyscript, c, go, rust")
+	s.contains(s.fail("new", "x", "--lang", "cobol"), `no language "cobol"`, "assemblyscript, c, go, rust, typescript")
 	// The small files fit this limit, and some of the SDK's do not.
 	s.contains(s.shell("trap '' XFSZ; ulimit -f 8; ! rita-host new made/here"), "cannot write the project", "rita-sdk")
 	if after := s.tree(); !maps.Equal(before, after) {
@@ -114,6 +114,7 @@ func TestMissingToolchainIsNamedWithItsFix(t *testing.T) {
 		"rust":           {"cargo", "rustup"},
 		"c":              {"clang", "install"},
 		"assemblyscript": {"node", "npm install"},
+		"typescript":     {"node", "npm install"},
 	} {
 		s.contains(s.succeed("new", language, "--lang", language), append(want, "But first")...)
 		s.contains(s.fail("build", language), want...)

@@ -20,11 +20,12 @@ import (
 	"github.com/rita-host/rita-host/internal/meter"
 )
 
-// The limits of top-level code.
-const (
-	timeLimit   = 10 * time.Second
-	memoryLimit = limit.DefaultMemory
-)
+// memoryLimit and timeLimit bound top-level code. A test shortens the time.
+const memoryLimit = limit.DefaultMemory
+
+var timeLimit = 10 * time.Second
+
+var errTimeLimit = errors.New("time limit")
 
 // JavaScript values, as shim.wat describes them.
 const (
@@ -141,16 +142,19 @@ func (s *sandbox) tick() {
 		s.stop(context.Cause(s.ctx))
 	}
 	if time.Now().After(s.deadline) {
-		s.stop(fmt.Errorf("top-level code ran for over %s, the limit of a build; move the work into the handler", timeLimit))
+		s.stop(errTimeLimit)
 	}
 }
 
 // stopReason explains a failed call, with the place at which JavaScript was.
 func (s *sandbox) stopReason() error {
-	reason := s.stopped
+	reason, heading := s.stopped, ""
 	switch {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
+	case errors.Is(reason, errTimeLimit):
+		reason = fmt.Errorf("top-level code ran for over %s, the limit of a build; move the work into the handler", timeLimit)
+		heading = "\nits last call was:" // The engine records no place in a loop without calls.
 	case reason != nil:
 	case s.memory.refused:
 		reason = fmt.Errorf("top-level code needs over %d MiB of memory, the limit of a build; keep less data in it", memoryLimit>>20)
@@ -162,7 +166,7 @@ func (s *sandbox) stopReason() error {
 	s.err, s.deadline = nil, time.Now().Add(time.Second)
 	s.memory.limit += 1 << 20
 	if stack := s.hookText(hookStack, undefined); stack != "" {
-		return fmt.Errorf("%w\n%s", reason, stack)
+		return fmt.Errorf("%w%s\n%s", reason, heading, stack)
 	}
 	return reason
 }

@@ -1,4 +1,4 @@
-// The {{.Name}} handler issues a receipt for each order.
+// This handler issues a receipt for each order.
 
 import { emit, log, on, Unprocessable } from "rita-sdk";
 
