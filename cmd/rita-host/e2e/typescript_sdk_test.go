@@ -11,12 +11,12 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/e2e/internal/testbuild"
-	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
 	"github.com/rita-host/rita-host/host/plugin"
 )
 
@@ -24,13 +24,8 @@ import (
 func typeScriptFrom(t *testing.T, dir string) *workdir {
 	testbuild.Require(t)
 	testbuild.SkipUnderRace(t)
-	t.Parallel()
-	language, err := toolchain.Lookup("typescript")
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := workdirFor(t, language)
-	s.succeed("new", ".", "--lang", language.Name)
+	s := typeScriptWorkdir(t)
+	s.succeed("new", ".", "--lang", "typescript")
 	for name, content := range (&workdir{T: t, dir: s.repoPath(dir)}).tree() {
 		if content != "" {
 			s.write(name, content)
@@ -51,6 +46,12 @@ func loadOneInstance(s *workdir, module string, grants plugin.Grants) *plugin.Pl
 
 func TestTypeScriptBeyondConformance(t *testing.T) {
 	s := typeScriptFrom(t, "cmd/rita-host/e2e/testdata/typescript-sdk")
+	// The large number takes the slower parser, which needs more stack.
+	nested := func(depth int, expect string) string {
+		data := strings.Repeat("[", depth) + "9007199254740993" + strings.Repeat("]", depth)
+		return `{"entity":"order.1","type":"echo","data":` + data + `,"expect":` + expect + "}\n"
+	}
+	s.write("cases.jsonl", s.content("cases.jsonl")+nested(1000, `{"status":"ack"}`)+nested(1001, `{"status":"term","reason":"1,000 levels"}`))
 	s.succeed("test", projectModule, "cases.jsonl")
 	expectIndependentInstances(s)
 }

@@ -54,10 +54,11 @@ export const findField: (frame: Uint8Array, tag: number) => number = shim.findFi
 export const fieldText: (frame: Uint8Array, tag: number) => string = shim.fieldText;
 
 /**
- * Reports whether JSON.parse reads a range exactly: it has no number with over 15 digits before its
- * point or with a positive exponent, and no escape that may be a surrogate. It does not check the syntax.
+ * Returns 2 for JSON that is nested over 1,000 levels deep, which could exhaust the stack. Otherwise it
+ * returns 1 if a number has over 15 digits before its point or a positive exponent, or if an escape may be
+ * a surrogate, and 0 if JSON.parse reads the range exactly. It does not check the syntax.
  */
-export const isPlainJSON: (bytes: Uint8Array, start: number, end: number) => boolean = shim.isPlainJSON;
+export const scanJSON: (bytes: Uint8Array, start: number, end: number) => number = shim.scanJSON;
 
 /** Reports whether a value is a promise that is fulfilled with undefined. This is much faster than `then`. */
 export const isDone: (value: unknown) => boolean = shim.isDone;

@@ -1,6 +1,6 @@
 // JSON by the rules of every SDK, which JSON.parse and JSON.stringify alone do not follow.
 
-import { isPlainJSON } from "./engine.ts";
+import { scanJSON } from "./engine.ts";
 import { decodeText } from "./text.ts";
 
 declare const JSON: {
@@ -8,6 +8,8 @@ declare const JSON: {
   stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string | undefined;
   rawJSON(text: string): unknown;
 };
+
+const scanned = { exact: 0, tooDeep: 2 } as const;
 
 /** Makes the error for data that cannot be read. */
 type Undecodable = (why: string) => Error;
@@ -17,9 +19,11 @@ type Undecodable = (why: string) => Error;
  * property that is NaN or infinite throws when it is read.
  */
 export function parseJSON(bytes: Uint8Array, start: number, end: number, undecodable: Undecodable): unknown {
+  const scan = scanJSON(bytes, start, end);
+  if (scan === scanned.tooDeep) throw undecodable("its data is nested over 1,000 levels deep");
   const text = decodeText(bytes, start, end);
   try {
-    if (isPlainJSON(bytes, start, end)) return JSON.parse(text);
+    if (scan === scanned.exact) return JSON.parse(text);
   } catch {
     // The slow path reads more forms, and reports what is really malformed.
   }
@@ -28,7 +32,6 @@ export function parseJSON(bytes: Uint8Array, start: number, end: number, undecod
     return parseSlowly(text, undecodable);
   } catch (error) {
     if (error instanceof SyntaxError) throw undecodable(`its data is not JSON: ${error.message}`);
-    if (error instanceof RangeError) throw undecodable(`its data is nested too deeply, or has too long a number: ${error.message}`);
     throw error;
   }
 }
@@ -56,10 +59,13 @@ function parseSlowly(text: string, undecodable: Undecodable): unknown {
   return parsed;
 }
 
-/** Returns the value of a large literal if it is whole, unless it is a float such as 6.02e23: beyond 64 bits, with an exponent. */
+/**
+ * Returns the value of a large literal if it is whole, unless it is infinite as a number, or is a float
+ * such as 6.02e23: beyond 64 bits, with an exponent.
+ */
 function wholeNumber(literal: string, rounded: number): bigint | undefined {
   const [mantissa = "", exponent] = literal.toLowerCase().split("e");
-  if (exponent !== undefined && Math.abs(rounded) > 2 ** 64) return undefined;
+  if (!Number.isFinite(rounded) || (exponent !== undefined && Math.abs(rounded) > 2 ** 64)) return undefined;
   const [whole = "", fraction = ""] = mantissa.split(".");
   const digits = whole + fraction;
   const point = whole.length + Number(exponent ?? 0);

@@ -6,7 +6,7 @@ interface Shim {
   text(bytes: Uint8Array, start: number, end: number): string;
   findField(frame: Uint8Array, tag: number): number;
   fieldText(frame: Uint8Array, tag: number): string;
-  isPlainJSON(bytes: Uint8Array, start: number, end: number): boolean;
+  scanJSON(bytes: Uint8Array, start: number, end: number): number;
   isDone(value: unknown): boolean;
   runJobs(): void;
   sleep(milliseconds: number): void;

@@ -58,7 +58,7 @@
   ;; The table has the functions of __rita, the tracker at 12, and from 13 the imports by their numbers.
   (elem (global.get $table) func
     $call $text $findField $fieldText $runJobs $sleep $ready $readyBatch $random $setHook
-    $isPlainJSON $isDone $trackRejection
+    $scanJSON $isDone $trackRejection
     $rita.read $rita.log $rita.explain $rita.fail $rita.config $rita.secret $rita.http
     $rita.state_get $rita.state_put $rita.state_delete $rita.emit $rita.timer_set $rita.timer_cancel
     $rita.history $rita.publish $rita.call)
@@ -85,7 +85,7 @@
     "readyBatch\00\00\00\00\00\00"
     "random\00\00\00\00\00\00\00\00\00\00"
     "setHook\00\00\00\00\00\00\00\00\02"
-    "isPlainJSON\00\00\00\00\03"
+    "scanJSON\00\00\00\00\00\00\00\03"
     "isDone\00\00\00\00\00\00\00\00\00\01"
     "__rita\00\00"
     "out of range\00")
@@ -248,8 +248,9 @@
     (local.set $frame (i32.add (local.get $frame) (local.get $offset)))
     (call $JS_NewStringLen (local.get $ctx) (local.get $frame) (i32.load (i32.sub (local.get $frame) (i32.const 4)))))
 
-  (func $isPlainJSON (param $ctx i32) (param i64 i32) (param $argv i32) (result i64)
-    (local $at i32) (local $start i32) (local $end i32) (local $byte i32) (local $digits i32)
+  (func $scanJSON (param $ctx i32) (param i64 i32) (param $argv i32) (result i64)
+    (local $at i32) (local $start i32) (local $end i32) (local $byte i32) (local $folded i32)
+    (local $digits i32) (local $depth i32) (local $inexact i32)
     (local.set $start (call $integer (i64.load offset=8 (local.get $argv))))
     (local.set $end (call $integer (i64.load offset=16 (local.get $argv))))
     (if (i32.eqz (local.tee $at (call $bytes (i64.load (local.get $argv)))))
@@ -259,34 +260,38 @@
     (local.set $end (i32.add (local.get $at) (local.get $end)))
     (local.set $at (i32.add (local.get $at) (local.get $start)))
     ;; The loops may look two bytes past the end. Those decide nothing, as such JSON is malformed.
-    (block $special
+    (block $done
       (loop $outside
-        (if (i32.ge_u (local.get $at) (local.get $end)) (then (return (call $true))))
+        (br_if $done (i32.ge_u (local.get $at) (local.get $end)))
         (local.set $byte (i32.load8_u (local.get $at)))
         (local.set $at (i32.add (local.get $at) (i32.const 1)))
         (if (i32.lt_u (i32.sub (local.get $byte) (i32.const 0x30)) (i32.const 10))
           (then
-            (br_if $special (i32.eq (local.tee $digits (i32.add (local.get $digits) (i32.const 1))) (i32.const 16)))
+            (if (i32.eq (local.tee $digits (i32.add (local.get $digits) (i32.const 1))) (i32.const 16))
+              (then (local.set $inexact (i32.const 1))))
             (br $outside)))
-        ;; An e after a digit, with no minus sign.
-        (if (local.get $digits)
-          (then (br_if $special (i32.and
-            (i32.eq (i32.or (local.get $byte) (i32.const 0x20)) (i32.const 0x65))
-            (i32.ne (i32.load8_u (local.get $at)) (i32.const 0x2d))))))
+        ;; With this bit, E is e and a square bracket is a brace.
+        (local.set $folded (i32.or (local.get $byte) (i32.const 0x20)))
+        (if (i32.and (i32.ne (local.get $digits) (i32.const 0)) (i32.eq (local.get $folded) (i32.const 0x65)))
+          (then (if (i32.ne (i32.load8_u (local.get $at)) (i32.const 0x2d)) ;; no minus sign
+            (then (local.set $inexact (i32.const 1))))))
+        (local.set $depth (i32.add (local.get $depth)
+          (i32.sub (i32.eq (local.get $folded) (i32.const 0x7b)) (i32.eq (local.get $folded) (i32.const 0x7d)))))
+        (if (i32.gt_s (local.get $depth) (i32.const 1000)) (then (return (i64.const 2))))
         ;; The digits after a point start above 16, so that they never reach it.
         (local.set $digits (select (i32.const 17) (i32.const 0) (i32.eq (local.get $byte) (i32.const 0x2e))))
         (br_if $outside (i32.ne (local.get $byte) (i32.const 0x22)))
         (loop $inString
-          (br_if $special (i32.ge_u (local.get $at) (local.get $end)))
+          (br_if $done (i32.ge_u (local.get $at) (local.get $end)))
           (local.set $byte (i32.load8_u (local.get $at)))
           (local.set $at (i32.add (local.get $at) (i32.const 1)))
           (br_if $outside (i32.eq (local.get $byte) (i32.const 0x22)))
           (br_if $inString (i32.ne (local.get $byte) (i32.const 0x5c)))
-          ;; An escape that starts with "ud" or "uD".
-          (br_if $special (i32.eq (i32.or (i32.load16_u (local.get $at)) (i32.const 0x2000)) (i32.const 0x6475)))
+          (if (i32.eq (i32.or (i32.load16_u (local.get $at)) (i32.const 0x2000)) (i32.const 0x6475)) ;; ud or uD
+            (then (local.set $inexact (i32.const 1))))
           (local.set $at (i32.add (local.get $at) (i32.const 1)))
           (br $inString))))
-    (call $false))
+    (i64.extend_i32_u (local.get $inexact)))
 
   (func $isDone (param $ctx i32) (param i64 i32) (param $argv i32) (result i64)
     (local $result i64)

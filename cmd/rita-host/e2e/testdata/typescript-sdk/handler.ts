@@ -88,6 +88,10 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
 
   "types": (event) => seen(event, Object.values(event.data).map((value) => typeof value)),
   "echo": (event) => seen(event, event.data),
+  "recurses"(event) {
+    const depth = (n: number): number => (n === 0 ? 0 : 1 + depth(n - 1));
+    return seen(event, depth(Number(event.data)));
+  },
   "config": (event) => seen(event, [config("sender", "unused"), config("absent", "fallback")]),
   async "count"(event) {
     const entry = await state.get<number>("count");
