@@ -16,7 +16,8 @@ let indexes: Map<Event, number> | undefined;
 function positionOf(event: Event): number {
   indexes ??= new Map(delivered.map((each, index) => [each, index]));
   const index = indexes.get(event);
-  if (index === undefined) throw new TypeError("the first argument is not an event of the running batch; pass an element of batch.events");
+  if (index === undefined)
+    throw new TypeError("the first argument is not an event of the running batch; pass an element of batch.events");
   return index + 1;
 }
 
@@ -43,7 +44,10 @@ export function runBatch<T>(handler: (batch: Batch<T>) => unknown, frame: Uint8A
     events,
     fail(event, error) {
       const explanation = writeExplanation(reasonOf(error), error);
-      callHost("fail", explanation.number(ExplanationTag.index, positionOf(event) - 1).number(ExplanationTag.status, statusOf(error)));
+      callHost(
+        "fail",
+        explanation.number(ExplanationTag.index, positionOf(event) - 1).number(ExplanationTag.status, statusOf(error)),
+      );
     },
     emit: async (cause, event) => emitFor(positionOf(cause), event),
     publish: async (cause, message) => publishFor(positionOf(cause), message),

@@ -42,7 +42,15 @@ Fault.prototype.name = "Fault";
 HostError.prototype.name = "HostError";
 
 /** In the order of the ABI's codes, from -1 down. */
-const codes: readonly HostErrorCode[] = ["invalid", "limit", "denied", "not_found", "conflict", "unavailable", "no_responders"];
+const codes: readonly HostErrorCode[] = [
+  "invalid",
+  "limit",
+  "denied",
+  "not_found",
+  "conflict",
+  "unavailable",
+  "no_responders",
+];
 
 /** Returns the error for a negative code of the ABI. */
 export function hostError(code: number, message: string): HostError {

@@ -6,7 +6,7 @@ import { field, FrameReader, FrameWriter } from "./frame.ts";
 import { type Content, encodeContent, Payload } from "./payload.ts";
 
 /** The tags of an event frame. */
-export const enum EventTag {
+export enum EventTag {
   id = 1,
   entity,
   type,
@@ -114,9 +114,42 @@ export class Event<T = unknown> extends Payload<T> {
 
   /** Gives JSON.stringify and console.log the fields, with the sequence as a string and the body as `text`. */
   toJSON(): Record<string, unknown> {
-    const { id, entity, type, tenant, subject, codec, time, meta, attempt, idempotencyKey, redelivered, redriven, replayed, timer, text } = this;
+    const {
+      id,
+      entity,
+      type,
+      tenant,
+      subject,
+      codec,
+      time,
+      meta,
+      attempt,
+      idempotencyKey,
+      redelivered,
+      redriven,
+      replayed,
+      timer,
+      text,
+    } = this;
     const sequence = String(this.sequence);
-    return { id, entity, type, tenant, subject, codec, time, meta, sequence, attempt, idempotencyKey, redelivered, redriven, replayed, timer, text };
+    return {
+      id,
+      entity,
+      type,
+      tenant,
+      subject,
+      codec,
+      time,
+      meta,
+      sequence,
+      attempt,
+      idempotencyKey,
+      redelivered,
+      redriven,
+      replayed,
+      timer,
+      text,
+    };
   }
 
   get [Symbol.toStringTag](): string {

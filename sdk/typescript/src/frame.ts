@@ -7,7 +7,7 @@ const headerSize = 5;
 
 /** Reads the little-endian u32 at `at`. */
 export function readU32(frame: Uint8Array, at: number): number {
-  return (frame[at]! | (frame[at + 1]! << 8) | (frame[at + 2]! << 16) | (frame[at + 3]! << 24)) >>> 0;
+  return (frame[at] | (frame[at + 1] << 8) | (frame[at + 2] << 16) | (frame[at + 3] << 24)) >>> 0;
 }
 
 /** Builds a frame. A field whose value is undefined is left out. */
@@ -91,7 +91,7 @@ export class FrameReader {
   next(): boolean {
     const at = this.end;
     if (at >= this.#limit) return false;
-    this.tag = this.#frame[at]!;
+    this.tag = this.#frame[at];
     this.start = at + headerSize;
     this.end = this.start + readU32(this.#frame, at + 1);
     return true;

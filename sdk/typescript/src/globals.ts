@@ -7,7 +7,7 @@ import { startTimer, stopTimer } from "./loop.ts";
 declare global {
   /** The event waits for the timer, even after its handler has returned. */
   function setTimeout<A extends unknown[]>(callback: (...args: A) => void, delayMs?: number, ...args: A): number;
-  function setTimeout(callback: (value: void) => void, delayMs?: number): number;
+  function setTimeout(callback: (value: undefined) => void, delayMs?: number): number;
   /** The interval ends when the handler's promise settles. */
   function setInterval<A extends unknown[]>(callback: (...args: A) => void, delayMs?: number, ...args: A): number;
   function clearTimeout(id: number | undefined): void;

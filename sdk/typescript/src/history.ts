@@ -5,13 +5,13 @@ import { field, FrameWriter } from "./frame.ts";
 import { callHost } from "./host.ts";
 import { queueTask } from "./loop.ts";
 
-const enum Request {
+enum Request {
   entity = 1,
   after,
   cause,
 }
 
-const enum Page {
+enum Page {
   next = 2,
 }
 
@@ -24,10 +24,16 @@ export function history<T = unknown>(entity: string): AsyncGenerator<Event<T>, v
 }
 
 /** `cause` is asked for each page, so that it can refuse once its batch has ended. */
-export async function* historyFor<T>(cause: () => number | undefined, entity: string): AsyncGenerator<Event<T>, void, undefined> {
+export async function* historyFor<T>(
+  cause: () => number | undefined,
+  entity: string,
+): AsyncGenerator<Event<T>, void, undefined> {
   let after = 0n;
   do {
-    const request = new FrameWriter().text(Request.entity, entity).number(Request.after, after).number(Request.cause, cause());
+    const request = new FrameWriter()
+      .text(Request.entity, entity)
+      .number(Request.after, after)
+      .number(Request.cause, cause());
     const page = await queueTask("history", () => callHost("history", request));
     after = field(page, Page.next)?.bigint() ?? 0n;
     for (const event of readEvents<T>(page)) yield event;

@@ -33,12 +33,14 @@ function inspectObject(value: object, path: readonly object[]): string {
   if (value instanceof Date) return value.toJSON() ?? "Invalid Date";
   if (value instanceof RegExp) return String(value);
   // The bundler may rename a class, and leaves its tag alone.
-  const kind: string = Reflect.get(value, Symbol.toStringTag) ?? Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+  const kind: string =
+    Reflect.get(value, Symbol.toStringTag) ?? Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
   if (path.length > maxDepth) return `[${kind}]`;
   const prefix = kind === "Object" || kind === "Array" ? "" : `${kind} `;
   const item = (inner: unknown): string => inspect(inner, path);
 
-  if (value instanceof Error) return value.cause === undefined ? String(value) : `${value} (cause: ${item(value.cause)})`;
+  if (value instanceof Error)
+    return value.cause === undefined ? String(value) : `${value} (cause: ${item(value.cause)})`;
   if (value instanceof ArrayBuffer) return `${prefix}{ byteLength: ${value.byteLength} }`;
   if (value instanceof Map) return `${prefix}{${list(value, ([key, inner]) => `${item(key)} => ${item(inner)}`)}}`;
   if ("toJSON" in value && typeof value.toJSON === "function") return prefix + item(value.toJSON());

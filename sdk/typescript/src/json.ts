@@ -3,9 +3,12 @@
 import { scanJSON } from "./engine.ts";
 import { decodeText } from "./text.ts";
 
-declare const JSON: {
-  parse(text: string, reviver?: (this: object, key: string, value: unknown, context: { source?: string }) => unknown): unknown;
-  stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string | undefined;
+/** The engine's JSON has access to the source text, which TypeScript's library does not describe. */
+const json = JSON as unknown as {
+  parse(
+    text: string,
+    reviver: (this: object, key: string, value: unknown, context: { source: string }) => unknown,
+  ): unknown;
   rawJSON(text: string): unknown;
 };
 
@@ -38,13 +41,16 @@ export function parseJSON(bytes: Uint8Array, start: number, end: number, undecod
 
 function parseSlowly(text: string, undecodable: Undecodable): unknown {
   const notFinite: [holder: object, key: string][] = [];
-  const parsed = JSON.parse(replaceWords(text.startsWith("\ufeff") ? text.slice(1) : text), function (key, value, context) {
-    if (typeof value === "string") return value.toWellFormed();
-    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-    const whole = wholeNumber(context.source!, value);
-    if (whole === undefined && !Number.isFinite(value)) notFinite.push([this, key]);
-    return whole ?? value;
-  });
+  const parsed = json.parse(
+    replaceWords(text.startsWith("\ufeff") ? text.slice(1) : text),
+    function (key, value, context) {
+      if (typeof value === "string") return value.toWellFormed();
+      if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+      const whole = wholeNumber(context.source, value);
+      if (whole === undefined && !Number.isFinite(value)) notFinite.push([this, key]);
+      return whole ?? value;
+    },
+  );
   if (typeof parsed === "number" && !Number.isFinite(parsed)) throw undecodable("expected a finite number");
   for (const [holder, key] of notFinite) {
     Object.defineProperty(holder, key, {
@@ -90,8 +96,9 @@ export function stringifyJSON(value: unknown): string {
     text = JSON.stringify(value);
   } catch {
     // A replacer is slow, so it is used only after a bigint has been refused.
-    text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? JSON.rawJSON(String(item)) : item));
+    text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? json.rawJSON(String(item)) : item));
   }
-  if (text === undefined) throw new TypeError(`a ${typeof value} has no JSON form; pass an object, an array or a plain value as data`);
+  if (text === undefined)
+    throw new TypeError(`a ${typeof value} has no JSON form; pass an object, an array or a plain value as data`);
   return text;
 }

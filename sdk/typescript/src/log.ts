@@ -4,7 +4,7 @@ import { call, mapStack } from "./engine.ts";
 import { FrameWriter } from "./frame.ts";
 import { show } from "./inspect.ts";
 
-const enum Tag {
+enum Tag {
   level = 1,
   message,
   attribute,
@@ -18,7 +18,8 @@ type Attributes = Readonly<Record<string, unknown>>;
 function write(level: number, message: string, attributes: Attributes | undefined): void {
   const frame = new FrameWriter().number(Tag.level, level).text(Tag.message, show(message).slice(0, maxTextLength));
   if (attributes !== undefined) {
-    for (const key of Object.keys(attributes)) frame.pair(Tag.attribute, key, show(attributes[key]).slice(0, maxTextLength));
+    for (const key of Object.keys(attributes))
+      frame.pair(Tag.attribute, key, show(attributes[key]).slice(0, maxTextLength));
   }
   // The host drops a line that is over the guest's limit, and reports that itself.
   call("log", frame.finish());

@@ -61,7 +61,11 @@ export function queueTask<T>(what: string, call: () => T): Promise<T> {
 }
 
 /** Starts a timer and returns its ID, which is above 0. The timer ends with the event at the latest. */
-export function startTimer(callback: () => void, delayMs: number, { repeat = false, keepAlive = true }: TimerOptions = {}): number {
+export function startTimer(
+  callback: () => void,
+  delayMs: number,
+  { repeat = false, keepAlive = true }: TimerOptions = {},
+): number {
   if (building) refuseAtBuild("a timer");
   used = true;
   const origin = keepAlive ? new Error() : undefined;
@@ -99,7 +103,8 @@ export function runDueTimers(): void {
 function drainJobs(run: Run): void {
   for (;;) {
     try {
-      return runJobs();
+      runJobs();
+      return;
     } catch (error) {
       run.uncaught(error);
     }

@@ -6,7 +6,7 @@ import { callHost, wholeMs } from "./host.ts";
 import { queueTask } from "./loop.ts";
 import { type Content, encodeContent, Payload } from "./payload.ts";
 
-const enum Tag {
+enum Tag {
   subject = 1,
   header,
   data,
@@ -32,7 +32,8 @@ export class Reply<T = unknown> extends Payload<T> {
     const headers: Record<string, string[]> = Object.create(null);
     for (const reader = new FrameReader(this.frame); reader.find(Tag.header); ) {
       const [name, value] = reader.pair();
-      (headers[name] ??= []).push(value);
+      headers[name] ??= [];
+      headers[name].push(value);
     }
     return headers;
   }
@@ -96,7 +97,8 @@ export async function call<T = unknown>(message: Message & { timeoutMs?: number 
 function writeMessage(message: Message): FrameWriter {
   const frame = new FrameWriter().text(Tag.subject, message.subject).bytes(Tag.data, encodeContent(message));
   const headers = message.headers ?? {};
-  if (Symbol.iterator in headers) throw new TypeError("the headers of a message must be a plain object; convert them with Object.fromEntries");
+  if (Symbol.iterator in headers)
+    throw new TypeError("the headers of a message must be a plain object; convert them with Object.fromEntries");
   for (const [name, values] of Object.entries(headers)) {
     for (const value of [values ?? []].flat()) frame.pair(Tag.header, name, value);
   }

@@ -24,7 +24,8 @@ export function encodeContent({ data, text, bytes }: Content): Uint8Array | unde
     if (typeof text === "string") return encodeText(text);
     throw new TypeError("text is not a string; use data for JSON");
   }
-  if (data instanceof ArrayBuffer || data instanceof Uint8Array) throw new TypeError("data is written as JSON; pass binary data as bytes");
+  if (data instanceof ArrayBuffer || data instanceof Uint8Array)
+    throw new TypeError("data is written as JSON; pass binary data as bytes");
   return data === undefined ? undefined : encodeText(stringifyJSON(data));
 }
 
@@ -48,7 +49,8 @@ export abstract class Payload<T> {
    * Number.MAX_SAFE_INTEGER is a bigint. Reading malformed JSON throws.
    */
   get data(): T {
-    return this.parsed !== undefined ? this.parsed : (this.parsed = this.parse() as T);
+    if (this.parsed === undefined) this.parsed = this.parse() as T;
+    return this.parsed;
   }
 
   /** The body as UTF-8. */

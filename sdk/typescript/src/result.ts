@@ -5,13 +5,13 @@ import { FrameWriter } from "./frame.ts";
 import { show } from "./inspect.ts";
 import { maxTextLength } from "./log.ts";
 
-export const enum Status {
+export enum Status {
   ack,
   nak,
   term,
 }
 
-export const enum ExplanationTag {
+export enum ExplanationTag {
   reason = 1,
   delay,
   index,
@@ -24,7 +24,10 @@ const maxCauses = 16;
 /** Returns an error and its causes, outermost first. */
 function chainOf(error: unknown): unknown[] {
   const chain = [error];
-  while (error instanceof Error && error.cause !== undefined && chain.length < maxCauses) chain.push((error = error.cause));
+  while (error instanceof Error && error.cause !== undefined && chain.length < maxCauses) {
+    error = error.cause;
+    chain.push(error);
+  }
   return chain;
 }
 
@@ -50,5 +53,7 @@ export function reasonOf(error: unknown): string {
 /** Starts an explanation frame, with the delay that `error` asks for. */
 export function writeExplanation(reason: string, error?: unknown): FrameWriter {
   const delayMs = Math.min(findCause(error, RetryAfter)?.delayMs ?? 0, maxDelayMs);
-  return new FrameWriter().text(ExplanationTag.reason, reason.slice(0, maxTextLength)).number(ExplanationTag.delay, Math.ceil(delayMs));
+  return new FrameWriter()
+    .text(ExplanationTag.reason, reason.slice(0, maxTextLength))
+    .number(ExplanationTag.delay, Math.ceil(delayMs));
 }

@@ -32,7 +32,7 @@ function reject(error: unknown): void {
 
 function fulfil(value: unknown): void {
   // Returning an error, as one does in Go, must not acknowledge the event.
-  if (value !== undefined && value instanceof Error) return reject(value);
+  if (value instanceof Error) failure = { error: value, prefix: "" };
   pending = false;
   run.settled = true;
 }
@@ -52,7 +52,8 @@ const run = {
     const place = placesOf(timer.origin)[0];
     const name = `a setTimeout of ${timer.delayMs} ms${place === undefined ? "" : ` ${place}`}`;
     const outcome = stray ?? failure;
-    const before = outcome === undefined ? "the handler had returned" : `${reasonOf(outcome.error)}; the handler had failed`;
+    const before =
+      outcome === undefined ? "the handler had returned" : `${reasonOf(outcome.error)}; the handler had failed`;
     callHost("explain", writeExplanation(`${before}, and the event waited for ${name}; clear that timer`));
   },
 } satisfies Run;
@@ -96,19 +97,24 @@ function explainFailure(events: number): Status {
   }
   for (const error of unhandled.values()) {
     // Several promises may reject with the handler's own error.
-    if (failure === undefined || error !== failure.error) noteStray(error, "a promise that nothing awaited was rejected: ");
+    if (failure === undefined || error !== failure.error)
+      noteStray(error, "a promise that nothing awaited was rejected: ");
   }
 
   // The handler's own Nak says the most. Its Term must not hide a stray error, which a retry may mend.
-  const thrown = failure !== undefined && (stray === undefined || statusOf(failure.error) === Status.nak) ? failure : stray;
+  const thrown =
+    failure !== undefined && (stray === undefined || statusOf(failure.error) === Status.nak) ? failure : stray;
   if (thrown === undefined) {
-    throw new Fault("the handler awaits a promise that can never settle, as no request or timer is left; resolve or reject it on every path");
+    throw new Fault(
+      "the handler awaits a promise that can never settle, as no request or timer is left; resolve or reject it on every path",
+    );
   }
   const reason = thrown.prefix + reasonOf(thrown.error);
   // A handler that is still suspended could be resumed by the next event, so its instance must go.
   if (pending || findCause(thrown.error, Fault)) throw new Fault(reason);
   // One event's bad data must not dead-letter the rest of its batch. A split finds that event.
-  if (events > 1 && findCause(thrown.error, Undecodable)) throw new Fault(`${reason}; catch this and pass it to batch.fail`);
+  if (events > 1 && findCause(thrown.error, Undecodable))
+    throw new Fault(`${reason}; catch this and pass it to batch.fail`);
   callHost("explain", writeExplanation(reason, thrown.error));
   return thrown === failure ? statusOf(thrown.error) : Status.nak;
 }

@@ -6,7 +6,7 @@ import { callHost, wholeMs } from "./host.ts";
 import { queueTask } from "./loop.ts";
 import { type Content, encodeContent, Payload } from "./payload.ts";
 
-const enum Tag {
+enum Tag {
   key = 1,
   value,
   revision,
@@ -86,7 +86,8 @@ function writeKey(key: string): FrameWriter {
 
 async function write(key: string, entry: NewEntry, revision: bigint | undefined): Promise<bigint> {
   const value = encodeContent(entry);
-  if (value === undefined) throw new TypeError(`the value for the state key ${key} is missing; pass { data }, { text } or { bytes }`);
+  if (value === undefined)
+    throw new TypeError(`the value for the state key ${key} is missing; pass { data }, { text } or { bytes }`);
   const request = writeKey(key)
     .bytes(Tag.value, value)
     .number(Tag.ttl, wholeMs("ttlMs", entry.ttlMs))

@@ -21,7 +21,7 @@ export function decodeText(bytes: Uint8Array, start = 0, end = bytes.length): st
   for (let at = start; at < end; ) {
     const size = characterSize(bytes, at, end);
     if (size === 0) {
-      repaired += text(bytes, valid, at) + "\ufffd";
+      repaired += `${text(bytes, valid, at)}\ufffd`;
       valid = at + 1;
     }
     at += size || 1;
@@ -31,13 +31,13 @@ export function decodeText(bytes: Uint8Array, start = 0, end = bytes.length): st
 
 /** Returns the size of the character that starts at `at`, or 0 if it is invalid. */
 function characterSize(bytes: Uint8Array, at: number, end: number): number {
-  const first = bytes[at]!;
+  const first = bytes[at];
   if (first < 0x80) return 1;
   const size = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
   if (first < 0xc2 || first > 0xf4 || at + size > end) return 0;
-  const second = bytes[at + 1]!;
+  const second = bytes[at + 1];
   if (second < (first === 0xe0 ? 0xa0 : first === 0xf0 ? 0x90 : 0x80)) return 0;
   if (second > (first === 0xed ? 0x9f : first === 0xf4 ? 0x8f : 0xbf)) return 0;
-  for (let i = 2; i < size; i++) if ((bytes[at + i]! & 0xc0) !== 0x80) return 0;
+  for (let i = 2; i < size; i++) if ((bytes[at + i] & 0xc0) !== 0x80) return 0;
   return size;
 }

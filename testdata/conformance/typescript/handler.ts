@@ -1,8 +1,29 @@
 // The conformance guest in TypeScript. It behaves as ../go/main.go does.
 
 import {
-  type Batch, call, cancelTimer, checkResponse, config, emit, type Event, Fault, history, HostError, log, type Message,
-  on, onBatch, onOther, publish, type Reply, RetryAfter, secret, ServiceError, setTimer, state, Unprocessable,
+  type Batch,
+  call,
+  cancelTimer,
+  checkResponse,
+  config,
+  emit,
+  type Event,
+  Fault,
+  history,
+  HostError,
+  log,
+  type Message,
+  on,
+  onBatch,
+  onOther,
+  publish,
+  type Reply,
+  RetryAfter,
+  secret,
+  ServiceError,
+  setTimer,
+  state,
+  Unprocessable,
 } from "rita-sdk";
 
 const failures: Record<string, () => Error> = {
@@ -33,11 +54,40 @@ const seconds = (event: Event): number => Math.floor(event.time.getTime() / 1000
 
 /** Logs the event, and emits its codec, data and metadata again. */
 async function fields(event: Event): Promise<void> {
-  const { id, entity, type, tenant, subject, codec, sequence, attempt, redelivered, redriven, replayed, timer, meta, bytes } = event;
+  const {
+    id,
+    entity,
+    type,
+    tenant,
+    subject,
+    codec,
+    sequence,
+    attempt,
+    redelivered,
+    redriven,
+    replayed,
+    timer,
+    meta,
+    bytes,
+  } = event;
   log.info("fields", {
-    id, entity, type, tenant, subject, codec, sequence, attempt, redelivered, redriven, replayed, timer,
-    key: event.idempotencyKey, seconds: seconds(event), nanos: event.timeNanos - BigInt(seconds(event)) * 1_000_000_000n,
-    source: meta["source"] ?? "", bytes: bytes.length,
+    id,
+    entity,
+    type,
+    tenant,
+    subject,
+    codec,
+    sequence,
+    attempt,
+    redelivered,
+    redriven,
+    replayed,
+    timer,
+    key: event.idempotencyKey,
+    seconds: seconds(event),
+    nanos: event.timeNanos - BigInt(seconds(event)) * 1_000_000_000n,
+    source: meta.source ?? "",
+    bytes: bytes.length,
   });
   await emit({ entity, type: "seen", codec, bytes, meta });
 }
@@ -46,10 +96,10 @@ async function fields(event: Event): Promise<void> {
 on<Record<string, unknown>>("order", async (event) => {
   const order = event.data;
   expect(typeof order === "object" && !Array.isArray(order), "an object");
-  const email = order["email"] ?? "";
-  const gift = order["gift"] ?? false;
-  const kilos = order["kilos"] ?? 0;
-  const cents = order["cents"] ?? [];
+  const email = order.email ?? "";
+  const gift = order.gift ?? false;
+  const kilos = order.kilos ?? 0;
+  const cents = order.cents ?? [];
   expect(typeof email === "string", "text");
   expect(typeof gift === "boolean", "a boolean");
   expect(typeof kilos === "number", "a number");
@@ -59,12 +109,12 @@ on<Record<string, unknown>>("order", async (event) => {
   const isWord = (key: string): boolean => Object.getOwnPropertyDescriptor(order, key)?.get !== undefined;
   expect(!(isWord("id") && /\d/.test(literal(event, "id") ?? "")), "a whole number within 64 bits");
   log.info("order", {
-    id: whole(order["id"] ?? 0, typeof order["id"] === "number" ? literal(event, "id") : undefined),
+    id: whole(order.id ?? 0, typeof order.id === "number" ? literal(event, "id") : undefined),
     cents: cents.reduce((sum: bigint, each) => sum + whole(each), 0n),
     grams: Math.trunc(kilos * 1000),
     gift,
-    no_note: !isWord("note") && order["note"] === null,
-    extra: isWord("extra") ? literal(event, "extra") : (JSON.stringify(order["extra"]) ?? ""),
+    no_note: !isWord("note") && order.note === null,
+    extra: isWord("extra") ? literal(event, "extra") : (JSON.stringify(order.extra) ?? ""),
   });
   await emit({ entity: event.entity, type: "seen", data: email });
 });
@@ -83,7 +133,9 @@ function literal({ text }: Event, key: string): string | undefined {
 function whole(value: unknown, written?: string): bigint {
   expect(typeof value === "number" || typeof value === "bigint", "a number");
   const digits = (text: string): string => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
-  const exact = typeof value === "bigint" || (Number.isSafeInteger(value) && (written === undefined || digits(written) === digits(String(value))));
+  const exact =
+    typeof value === "bigint" ||
+    (Number.isSafeInteger(value) && (written === undefined || digits(written) === digits(String(value))));
   expect(exact && BigInt.asIntN(64, BigInt(value)) === BigInt(value), "a whole number within 64 bits");
   return BigInt(value);
 }
@@ -111,7 +163,7 @@ const alone = { setTimer, cancelTimer, history, publish };
 
 type Effect = (event: Event<Task>, task: Task, caused: typeof alone) => void | Promise<void>;
 
-const valueOf = ({ value = "", times = 1 }: Task): string => value.repeat(times);
+const repeated = ({ value = "", times = 1 }: Task): string => value.repeat(times);
 
 const effects: Record<string, Effect> = {
   config(event, task) {
@@ -126,20 +178,28 @@ const effects: Record<string, Effect> = {
   async fetch(_, task) {
     const response = await fetch(task.key, {
       method: task.op,
-      headers: [["X-Tag", "a"], ["X-Tag", "b"]],
-      body: valueOf(task) || undefined,
+      headers: [
+        ["X-Tag", "a"],
+        ["X-Tag", "b"],
+      ],
+      body: repeated(task) || undefined,
       redirect: task.no_redirect ? "manual" : "follow",
       discardBody: task.discard_body,
       signal: task.timeout_ms ? AbortSignal.timeout(task.timeout_ms) : undefined,
     });
     const replies = (response.headers.get("x-reply") ?? "").split(", ");
-    log.info("response", { status: response.status, first: replies[0], all: replies.join("|"), body: await response.text() });
+    log.info("response", {
+      status: response.status,
+      first: replies[0],
+      all: replies.join("|"),
+      body: await response.text(),
+    });
     checkResponse(response);
   },
 
   async state(_, task) {
     const { op, key } = task;
-    const entry = { text: valueOf(task), ttlMs: task.ttl_ms };
+    const entry = { text: repeated(task), ttlMs: task.ttl_ms };
     let [before, after] = [0n, 0n];
     if (op === "put" || op === "create") {
       after = await state[op](key, entry);
@@ -166,7 +226,7 @@ const effects: Record<string, Effect> = {
   async timer({ timeNanos, codec, bytes, meta }, task, caused) {
     const at = timeNanos + BigInt(task.after_s ?? 0) * 1_000_000_000n;
     if (task.op === "cancel") await caused.cancelTimer(task.key);
-    else await caused.setTimer(task.key, at, { entity: task.entity, type: valueOf(task), codec, bytes, meta });
+    else await caused.setTimer(task.key, at, { entity: task.entity, type: repeated(task), codec, bytes, meta });
     finish(task);
   },
 
@@ -175,7 +235,18 @@ const effects: Record<string, Effect> = {
     for await (const past of caused.history(task.entity ?? "")) {
       if (++count <= 3) {
         const { id, entity, type, tenant, sequence, attempt, idempotencyKey: key, text: data } = past;
-        log.info("past", { id, entity, type, tenant, sequence, attempt, key, data, seconds: seconds(past), source: past.meta["source"] ?? "" });
+        log.info("past", {
+          id,
+          entity,
+          type,
+          tenant,
+          sequence,
+          attempt,
+          key,
+          data,
+          seconds: seconds(past),
+          source: past.meta.source ?? "",
+        });
       }
       last = past.id;
       if (count === task.stop) break;
@@ -190,7 +261,11 @@ const effects: Record<string, Effect> = {
 
   async call(_, task) {
     const logReply = (reply: Reply): void =>
-      log.info("reply", { first: reply.header("x-reply") ?? "", all: reply.headers["X-Reply"]?.join("|") ?? "", data: reply.text });
+      log.info("reply", {
+        first: reply.header("x-reply") ?? "",
+        all: reply.headers["X-Reply"]?.join("|") ?? "",
+        data: reply.text,
+      });
     try {
       logReply(await call({ ...message(task), timeoutMs: task.timeout_ms }));
     } catch (error) {
@@ -204,7 +279,11 @@ const effects: Record<string, Effect> = {
 };
 
 function message(task: Task): Message {
-  return { subject: task.key, text: valueOf(task), headers: { "X-Tag": ["a", "b"], ...(task.op ? { [task.op]: "1" } : {}) } };
+  return {
+    subject: task.key,
+    text: repeated(task),
+    headers: { "X-Tag": ["a", "b"], ...(task.op ? { [task.op]: "1" } : {}) },
+  };
 }
 
 function finish(task: Task): void {
@@ -242,7 +321,7 @@ onBatch<Task>(async (batch) => {
 /** Does what an event's type says. A type that ends in "-alone" uses the functions for single events, which fail. */
 async function inBatch(batch: Batch, event: Event<Task>): Promise<void> {
   const { type, entity } = event;
-  if (type in failures) throw failures[type]!();
+  if (type in failures) throw failures[type]();
   if (type === "fields") return fields(event);
   if (type === "twice") {
     batch.fail(event, new Unprocessable("bad order"));

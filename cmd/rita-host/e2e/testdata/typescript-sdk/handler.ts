@@ -1,6 +1,19 @@
 // A guest for what is particular to the TypeScript SDK. cases.jsonl specifies it.
 
-import { call, config, emit, type Event, type Handler, log, on, onBatch, RetryAfter, setTimer, state, Unprocessable } from "rita-sdk";
+import {
+  call,
+  config,
+  emit,
+  type Event,
+  type Handler,
+  log,
+  on,
+  onBatch,
+  RetryAfter,
+  setTimer,
+  state,
+  Unprocessable,
+} from "rita-sdk";
 
 import { remindLate, reserve } from "./stock.ts";
 
@@ -14,13 +27,16 @@ let ticks = 0;
 let release: (() => void) | undefined;
 
 const routes: Record<string, Handler<Record<string, unknown>>> = {
-  "forgot": () => void fail(new Error("lost")),
+  forgot: () => void fail(new Error("lost")),
   "forgot-term": () => void fail(new Unprocessable("lost")),
   "forgot-delay": () => void fail(new RetryAfter("lost", 3000)),
   "forgot-fetch": () => void fetch(url),
   "forgot-emit": (event) => void emit({ entity: event.entity, type: "not-granted" }),
   "forgot-timer": () => void sleep(2).then(() => fail(new Error("lost later"))),
-  "forgot-success": (event) => void sleep(2).then(() => fetch(url)).then((response) => seen(event, response.status)),
+  "forgot-success": (event) =>
+    void sleep(2)
+      .then(() => fetch(url))
+      .then((response) => seen(event, response.status)),
   "forgot-and-term"() {
     void fail(new Error("lost"));
     throw new Unprocessable("bad order");
@@ -38,20 +54,20 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
     queueMicrotask(() => log.info("the next microtask"));
   },
 
-  "never": () => new Promise((resolve) => (release = resolve)),
+  never: () => new Promise((resolve) => (release = resolve)),
   "never-after-timer": () => sleep(1).then(() => new Promise(() => {})),
   "never-after-error"() {
     setInterval(() => {}, 1);
     return new Promise(() => setTimeout(() => BigInt(0.5)));
   },
-  "release": (event) => seen(event, release !== undefined),
+  release: (event) => seen(event, release !== undefined),
 
   "late-timer": remindLate,
   "cleared-timer": () => clearTimeout(setTimeout(() => {}, 3_600_000)),
   "timeout-signal": () => void AbortSignal.timeout(3_600_000),
-  "interval": () => new Promise((resolve) => setInterval(() => ++ticks === 3 && resolve(), 1)),
-  "ticks": (event) => sleep(5).then(() => seen(event, ticks)),
-  async "order"(event) {
+  interval: () => new Promise((resolve) => setInterval(() => ++ticks === 3 && resolve(), 1)),
+  ticks: (event) => sleep(5).then(() => seen(event, ticks)),
+  async order(event) {
     const order: string[] = [];
     const last = sleep(0).then(() => sleep(3));
     setTimeout((name) => order.push(name), 0, "timer");
@@ -62,23 +78,23 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
     await last;
     await seen(event, order);
   },
-  async "sleeps"(event) {
+  async sleeps(event) {
     const start = performance.now();
     await sleep(20);
     await seen(event, performance.now() - start >= 20);
   },
 
-  "stack": () => reserve({ count: 0 }),
-  "cause": () => fail(new Error("cannot ship", { cause: new Unprocessable("no address") })),
+  stack: () => reserve({ count: 0 }),
+  cause: () => fail(new Error("cannot ship", { cause: new Unprocessable("no address") })),
   "throws-object": () => fail({ status: 7 }),
   "throws-undefined": () => fail(undefined),
   "throws-huge": () => fail(new Error("x".repeat(4 << 20))),
   "returns-error": (() => new Unprocessable("returned")) as () => void,
   "registers-late": () => on("late", () => {}),
 
-  "console"(event) {
+  console(event) {
     const loop: Record<string, unknown> = { "a b": [1n, "x", null], map: new Map([[1, new Set([2])]]) };
-    loop["self"] = loop;
+    loop.self = loop;
     console.debug("%s has %d%%", "Zoë", 5, true);
     console.log(loop, new Date(0), new Uint8Array([1, 2]));
     console.warn(new URL(url));
@@ -86,14 +102,18 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
     console.info(event);
   },
 
-  "types": (event) => seen(event, Object.values(event.data).map((value) => typeof value)),
-  "echo": (event) => seen(event, event.data),
-  "recurses"(event) {
+  types: (event) =>
+    seen(
+      event,
+      Object.values(event.data).map((value) => typeof value),
+    ),
+  echo: (event) => seen(event, event.data),
+  recurses(event) {
     const depth = (n: number): number => (n === 0 ? 0 : 1 + depth(n - 1));
     return seen(event, depth(Number(event.data)));
   },
-  "config": (event) => seen(event, [config("sender", "unused"), config("absent", "fallback")]),
-  async "count"(event) {
+  config: (event) => seen(event, [config("sender", "unused"), config("absent", "fallback")]),
+  async count(event) {
     const entry = await state.get<number>("count");
     await state.compareAndSet("count", entry?.revision, { data: (entry?.data ?? 0) + 1 });
     await seen(event, entry?.data ?? null);
@@ -105,9 +125,17 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
   "timer-bad-date": () => setTimer("k", new Date("soon"), { type: "due" }),
   "reply-malformed": async () => void (await call({ subject: "prices.get" })).data,
 
-  "instance"() {
+  instance() {
     const now = performance.now();
-    throw new Error(JSON.stringify({ random: [Math.random(), Math.random()], uuid: crypto.randomUUID(), now, origin: performance.timeOrigin, atBuildTime }));
+    throw new Error(
+      JSON.stringify({
+        random: [Math.random(), Math.random()],
+        uuid: crypto.randomUUID(),
+        now,
+        origin: performance.timeOrigin,
+        atBuildTime,
+      }),
+    );
   },
 };
 for (const [type, handler] of Object.entries(routes)) on(type, handler);
