@@ -40,6 +40,7 @@ var runBy = map[string]string{
 
 	"typescript.md: A handler: ts":                "TestManualsFirstHandlerBuilds",
 	"typescript.md: Toolchain: sh":                "TestManualsLanguagePages",
+	"typescript.md: Packages: ts":                 "TestTypeScriptWebAPIsAndPackages",
 	"typescript.md: Batches: ts":                  "TestManualsBatchHandlers",
 	"typescript.md: Timers, history and NATS: ts": "TestManualsReminderHandlers",
 

@@ -17,7 +17,8 @@ export class URLSearchParams extends EngineSearchParams {
 
   constructor(init: string | URLSearchParams | Pairs = "") {
     const isList = typeof init === "object" && init !== null;
-    super(isList ? "" : wellFormed(init ?? ""));
+    // The engine would drop a second question mark too.
+    super(isList ? "" : wellFormed(init ?? "").replace(/^\?/, "&"));
     if (isList) appendPairs(this, init);
   }
 
@@ -50,7 +51,7 @@ export class URLSearchParams extends EngineSearchParams {
     follow = (params, url) => {
       params.#url = undefined;
       for (const name of new Set(params.keys())) params.delete(name);
-      appendPairs(params, new EngineSearchParams(url.search));
+      appendPairs(params, new URLSearchParams(url.search));
       params.#url = url;
     };
   }

@@ -149,6 +149,8 @@ export async function deriveBits(
     salt: copyBytes(algorithm.salt, "salt"),
     info: name === "HKDF" ? copyBytes(algorithm.info, "info") : undefined,
   };
+  if (name === "PBKDF2" && parameters.salt.length === 0)
+    fail("NotSupportedError", "PBKDF2 needs a salt that is not empty");
   const native = await orFail(
     importNative(state, { name, hash: { name: hashName(algorithm.hash) } }),
     "OperationError",
