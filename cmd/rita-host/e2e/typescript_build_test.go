@@ -59,7 +59,7 @@ const nested = (depth) => Array.from({ length: depth }).reduce((inner) => [inner
 
 on("greet", async () => console.log(greeting, typeof (await import("./lazy.js")).id));
 on("recurse", () => recurse(0));
-on("recurse-in-c", () => JSON.stringify(nested(100_000)));
+on("recurse-async", async function again() { await again(); });
 on("clone", () => structuredClone(nested(100_000)));
 on("hoard", () => {
   try {
@@ -91,8 +91,8 @@ func TestJavaScriptBuildsReproduciblyAndSurvivesItsLimits(t *testing.T) {
 	const greet = `{"entity":"a.1","type":"greet","expect":{"status":"ack","logs":["from the top level string"]}}`
 	s.exec(0, greet+`
 		{"entity":"a.1","type":"recurse","expect":{"status":"nak","reason":"Maximum call stack size exceeded","logs":["handler.js:4"]}}
-		{"entity":"a.1","type":"recurse-in-c","expect":{"status":"nak","fault":"stack"}}
-		{"entity":"a.1","type":"clone","expect":{"status":"nak","fault":"stack"}}
+		{"entity":"a.1","type":"recurse-async","expect":{"status":"nak","reason":"Maximum call stack size exceeded"}}
+		{"entity":"a.1","type":"clone","expect":{"status":"nak","reason":"Maximum call stack size exceeded"}}
 		{"entity":"a.1","type":"hoard","expect":{"status":"nak","fault":"memory"}}
 		{"entity":"a.1","type":"cycles","expect":{"status":"ack"}}`+greet, "test", "module.wasm", "-")
 }

@@ -102,12 +102,16 @@
   (func $context (result i32)
     (i32.load offset=216 (global.get $data)))
 
+  ;; limitStack sets where recursion throws a RangeError. Each call also takes of the host's call stack,
+  ;; whose limit is a fault, so this is well below the 1 MiB that the stack has in memory.
+  (func $limitStack (param $extra i32)
+    (call $JS_SetMaxStackSize (call $JS_GetRuntime (call $context)) (i32.add (i32.const 0x78000) (local.get $extra))))
+
   ;; boot defines __rita. The build calls it once.
   (func (export "boot") (param $ctx i32)
     (local $object i64) (local $global i64) (local $i i32) (local $name i32)
     (i32.store offset=216 (global.get $data) (local.get $ctx))
-    ;; The stack has 1 MiB. The rest is for code that does not check it, which traps below address 0.
-    (call $JS_SetMaxStackSize (call $JS_GetRuntime (local.get $ctx)) (i32.const 0xf0000))
+    (call $limitStack (i32.const 0))
     (call $JS_SetHostPromiseRejectionTracker (call $JS_GetRuntime (local.get $ctx))
       (i32.add (global.get $table) (i32.const 12)) (i32.const 0))
     (local.set $object (call $JS_NewObject (local.get $ctx)))
@@ -152,7 +156,9 @@
   (func $trackRejection (param $ctx i32) (param $promise i64) (param $reason i64) (param $handled i32) (param i32)
     (i64.store offset=248 (global.get $data) (local.get $reason))
     (i64.store offset=256 (global.get $data) (i64.or (i64.const 0x100000000) (i64.extend_i32_u (local.get $handled))))
+    (call $limitStack (i32.const 0x8000)) ;; The reason may be that the stack is full.
     (drop (call $run (i32.const 3) (local.get $promise)))
+    (call $limitStack (i32.const 0))
     (i64.store offset=248 (global.get $data) (call $undefined)))
 
   ;; grow replaces memory.grow. The engine would turn a refusal into an error that code can catch,
