@@ -14,7 +14,7 @@ import (
 	"github.com/rita-host/rita-host/internal/budget"
 )
 
-var errNoHandler = errors.New("the module registered no handler; register one while it starts, in Go by sdk.Handle, sdk.On or sdk.HandleBatch in func init, because main is never run")
+var errNoHandler = errors.New("the module registered no handler; register one while it starts: in TypeScript by on at the top level, and in Go by sdk.Handle, sdk.On or sdk.HandleBatch in func init, because main is never run")
 
 const (
 	noEventHandler = "the module handles only batches; set batch on its reactor, or register a handler of single events"
