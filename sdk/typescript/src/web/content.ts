@@ -1,13 +1,13 @@
 // The content of a request or response. It stays a string or bytes until someone asks for a
 // stream, because streams cost far more than the rest of a fetch.
 
-import { ReadableStream } from "web-streams-polyfill";
+import type { ReadableStream } from "web-streams-polyfill";
 import { encodeText } from "../text.ts";
 import { Blob, bytesOf } from "./blob.ts";
 import { type BufferSource, type Bytes, concatBytes, copyBytes, isBufferSource } from "./bytes.ts";
 import { FormData } from "./formdata.ts";
 import { writeMultipart } from "./multipart.ts";
-import { isDisturbed, streamOf } from "./streams.ts";
+import { isDisturbed, isStream, streamOf, streams } from "./streams.ts";
 import { URLSearchParams } from "./url.ts";
 
 export type BodyInit =
@@ -36,7 +36,7 @@ export class Content {
       if (init instanceof Blob) return new Content(bytesOf(init), init.type);
       if (init instanceof FormData) return new Content(...writeMultipart(init));
       if (Symbol.asyncIterator in init) {
-        const content = new Content(init instanceof ReadableStream ? init : ReadableStream.from(init));
+        const content = new Content(isStream(init) ? init : streams().ReadableStream.from(init));
         content.#checkUnused();
         return content;
       }
@@ -45,15 +45,15 @@ export class Content {
   }
 
   get used(): boolean {
-    return this.#taken || (this.#source instanceof ReadableStream && isDisturbed(this.#source));
+    return this.#taken || (isStream(this.#source) && isDisturbed(this.#source));
   }
 
   stream(): ReadableStream<Bytes> {
     const source = this.#source;
-    if (source instanceof ReadableStream) return source as ReadableStream<Bytes>;
+    if (isStream(source)) return source as ReadableStream<Bytes>;
     const stream =
       source instanceof Error
-        ? new ReadableStream<Bytes>({ start: (controller) => controller.error(source) })
+        ? new (streams().ReadableStream)<Bytes>({ start: (controller) => controller.error(source) })
         : streamOf(typeof source === "string" ? encodeText(source) : source);
     if (this.#taken) stream.getReader();
     this.#source = stream;
@@ -75,7 +75,7 @@ export class Content {
 
   clone(): Content {
     this.#checkUnused();
-    if (!(this.#source instanceof ReadableStream)) return new Content(this.#source);
+    if (!isStream(this.#source)) return new Content(this.#source);
     const [kept, given] = this.#source.tee();
     this.#source = kept;
     return new Content(given);
@@ -88,7 +88,7 @@ export class Content {
   }
 
   #checkUnused(): void {
-    if (this.used || (this.#source instanceof ReadableStream && this.#source.locked)) {
+    if (this.used || (isStream(this.#source) && this.#source.locked)) {
       throw new TypeError("the body has already been read; to read it twice, call clone() first");
     }
   }

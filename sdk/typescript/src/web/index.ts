@@ -2,7 +2,6 @@
 
 /// <reference path="./globals.d.ts" />
 
-import * as streams from "web-streams-polyfill";
 import { AbortController, AbortSignal } from "./abort.ts";
 import { Blob, File } from "./blob.ts";
 import { structuredClone } from "./clone.ts";
@@ -14,11 +13,10 @@ import { FormData } from "./formdata.ts";
 import { Headers } from "./headers.ts";
 import { Request } from "./request.ts";
 import { Response } from "./response.ts";
-import { TextDecoderStream, TextEncoderStream } from "./streams.ts";
+import { streamClasses, streams, TextDecoderStream, TextEncoderStream } from "./streams.ts";
 import { URL, URLSearchParams } from "./url.ts";
 
 const globals = {
-  ...streams,
   AbortController,
   AbortSignal,
   Blob,
@@ -45,6 +43,16 @@ const globals = {
   structuredClone,
 };
 
-for (const [name, value] of Object.entries(globals)) {
+function define(name: string, value: unknown): void {
   Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+}
+
+for (const [name, value] of Object.entries(globals)) define(name, value);
+
+for (const name of streamClasses) {
+  Object.defineProperty(globalThis, name, {
+    get: () => streams()[name],
+    set: (value) => define(name, value),
+    configurable: true,
+  });
 }

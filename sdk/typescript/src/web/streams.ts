@@ -1,12 +1,49 @@
-// The streams that are built on the polyfill: those of bytes in memory, and those of text.
+// Streams. The polyfill is kept as text and compiled when it is first used. Compiled, it would
+// add 0.7 MB to every module and instance, and most handlers never use it.
 
-import { ReadableStream, TransformStream, type WritableStream } from "web-streams-polyfill";
+/// <reference path="./polyfill.d.ts" />
+
+import type * as polyfill from "web-streams-polyfill";
+import type { ReadableStream, WritableStream } from "web-streams-polyfill";
+import source from "web-streams-polyfill/dist/ponyfill.js" with { type: "text" };
 import type { BufferSource, Bytes } from "./bytes.ts";
 import { TextDecoder, type TextDecoderOptions, TextEncoder } from "./native.ts";
 
+export const streamClasses = [
+  "ByteLengthQueuingStrategy",
+  "CountQueuingStrategy",
+  "ReadableByteStreamController",
+  "ReadableStream",
+  "ReadableStreamBYOBReader",
+  "ReadableStreamBYOBRequest",
+  "ReadableStreamDefaultController",
+  "ReadableStreamDefaultReader",
+  "TransformStream",
+  "TransformStreamDefaultController",
+  "WritableStream",
+  "WritableStreamDefaultController",
+  "WritableStreamDefaultWriter",
+] as const;
+
+let loaded: typeof polyfill | undefined;
+
+export function streams(): typeof polyfill {
+  if (!loaded) {
+    const classes = {};
+    new Function("exports", "module", source)(classes, {});
+    loaded = classes as typeof polyfill;
+  }
+  return loaded;
+}
+
+/** Does not load the polyfill. */
+export function isStream(value: unknown): value is ReadableStream<Uint8Array> {
+  return loaded !== undefined && value instanceof loaded.ReadableStream;
+}
+
 /** Returns a stream of one chunk, which is a copy of the bytes. */
 export function streamOf(bytes: Uint8Array): ReadableStream<Bytes> {
-  return new ReadableStream({
+  return new (streams().ReadableStream)({
     type: "bytes",
     start(controller) {
       if (bytes.length > 0) controller.enqueue(bytes.slice());
@@ -29,7 +66,7 @@ export class TextEncoderStream {
     const encoder = new TextEncoder();
     /** The first half of a surrogate pair that the last chunk ended in. */
     let pending = "";
-    const { readable, writable } = new TransformStream<string, Bytes>({
+    const { readable, writable } = new (streams().TransformStream)<string, Bytes>({
       transform(chunk, controller) {
         const text = `${pending}${chunk}`;
         const end = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.length - 1 : text.length;
@@ -52,7 +89,7 @@ export class TextDecoderStream {
 
   constructor(label = "utf-8", options: TextDecoderOptions = {}) {
     const decoder = new TextDecoder(label, options);
-    const { readable, writable } = new TransformStream<BufferSource, string>({
+    const { readable, writable } = new (streams().TransformStream)<BufferSource, string>({
       transform(chunk, controller) {
         const text = decoder.decode(chunk, { stream: true });
         if (text) controller.enqueue(text);
