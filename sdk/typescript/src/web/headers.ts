@@ -11,10 +11,19 @@ export const token = /^[-\w!#$%&'*+.^`|~]+$/;
 /** Returns the values by lower-case name. Changing the map changes the headers, with no checks. */
 export let valuesOf: (headers: Headers) => Map<string, string[]>;
 
+/** The lower-case form of recent names, because a regular expression costs more than the rest of `append`. */
+const checkedNames = new Map<string, string>();
+const maxCheckedNames = 256;
+
 function checkName(name: string): string {
   const text = `${name}`;
+  const known = checkedNames.get(text);
+  if (known !== undefined) return known;
   if (!token.test(text)) throw new TypeError(`${JSON.stringify(text)} is not a valid header name`);
-  return text.toLowerCase();
+  if (checkedNames.size >= maxCheckedNames) checkedNames.clear();
+  const key = text.toLowerCase();
+  checkedNames.set(text, key);
+  return key;
 }
 
 /** The error leaves out the value, which may be a credential. */

@@ -73,6 +73,8 @@ export class Request extends Body {
     };
     if (signal && typeof signal.aborted !== "boolean")
       throw new TypeError("signal must be an AbortSignal, such as controller.signal");
+    if (init && "integrity" in init && init.integrity)
+      throw new TypeError("integrity is not supported; check the body with crypto.subtle.digest");
     if (duplex !== undefined && duplex !== "half") throw new TypeError('duplex can only be "half"');
 
     const given = body === undefined || body === null ? null : Content.from(body);

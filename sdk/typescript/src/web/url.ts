@@ -13,7 +13,8 @@ function wellFormed(value: unknown): string {
 let follow: (params: URLSearchParams, url: URL) => void;
 
 export class URLSearchParams extends EngineSearchParams {
-  #url: URL | undefined;
+  /** It is weak to avoid a cycle. The collector does not count the parser's memory, and would free that late. */
+  #url: WeakRef<URL> | undefined;
 
   constructor(init: string | URLSearchParams | Pairs = "") {
     const isList = typeof init === "object" && init !== null;
@@ -44,7 +45,8 @@ export class URLSearchParams extends EngineSearchParams {
   }
 
   #changed(): void {
-    if (this.#url) Reflect.set(EngineURL.prototype, "search", this.toString(), this.#url);
+    const url = this.#url?.deref();
+    if (url) Reflect.set(EngineURL.prototype, "search", this.toString(), url);
   }
 
   static {
@@ -52,7 +54,7 @@ export class URLSearchParams extends EngineSearchParams {
       params.#url = undefined;
       for (const name of new Set(params.keys())) params.delete(name);
       appendPairs(params, new URLSearchParams(url.search));
-      params.#url = url;
+      params.#url = new WeakRef(url);
     };
   }
 }

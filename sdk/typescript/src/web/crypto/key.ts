@@ -79,10 +79,24 @@ export function usableState(key: CryptoKey, algorithm: { name: string }, usage: 
 
 const nativeFormats: Readonly<Record<KeyType, NativeFormat>> = { secret: "raw", private: "pkcs8", public: "spki" };
 
+/**
+ * Runs a call that makes keys. The engine passes each key's usages to Object.freeze and never
+ * releases what that returns, which would leak memory with every key.
+ */
+export function withoutFreeze<T>(call: () => T): T {
+  const { freeze } = Object;
+  Reflect.set(Object, "freeze", () => {});
+  try {
+    return call();
+  } finally {
+    Reflect.set(Object, "freeze", freeze);
+  }
+}
+
 export function importNative({ type, bytes }: Material, algorithm: KeyAlgorithm): Promise<NativeKey> {
-  return engineCrypto.subtle.importKey(nativeFormats[type], bytes, algorithm, true, [
-    ...allowedUsages(algorithm, type),
-  ]);
+  return withoutFreeze(() =>
+    engineCrypto.subtle.importKey(nativeFormats[type], bytes, algorithm, true, [...allowedUsages(algorithm, type)]),
+  );
 }
 
 /** Returns the material of a key of the engine, or of the public half of a private one. */

@@ -25,6 +25,7 @@ import {
   type Material,
   newKey,
   stateOf,
+  withoutFreeze,
 } from "./key.ts";
 
 export type KeyFormat = BinaryFormat | "jwk";
@@ -139,7 +140,7 @@ export async function generateKey(
     }
   }
   const pair = await orFail(
-    engineCrypto.subtle.generateKey({ ...chosen, modulusLength }, true, [...privateUsages]),
+    withoutFreeze(() => engineCrypto.subtle.generateKey({ ...chosen, modulusLength }, true, [...privateUsages])),
     "OperationError",
     "no key was generated",
   );

@@ -55,6 +55,8 @@ export const requests: Checks = {
       ],
     ];
   },
+  "a body that fails its integrity is refused": (origin) =>
+    attempt(() => fetch(`${origin}/binary`, { integrity: "sha256-AAAA" } as RequestInit)),
   "some responses have no body": async (origin) => [
     (await fetch(`${origin}/status/204`)).body,
     (await fetch(`${origin}/binary`, { method: "HEAD" })).body,
