@@ -64,10 +64,11 @@ function missingImport(message) {
 }
 
 /**
- * Returns a message's text, with the fix for a missing import.
+ * Returns a message's text, with the fix for a wrong encoding or a missing import.
  * @param {import("esbuild").Message} message
  */
 function textOf(message) {
+  if (message.location?.lineText.includes("\0")) return `${message.text}; save the file as UTF-8, not UTF-16`;
   const path = missingImport(message);
   if (path === undefined || path.startsWith(".")) return message.text;
   if (!isBuiltin(path)) return `${message.text}; add its package with \`npm install\``;
