@@ -22,6 +22,7 @@ var suites = []struct {
 	{"calls", calls},
 	{"command", throughput},
 	{"rust", rust},
+	{"typescript", typescript},
 	{"http", httpHandlers},
 	{"order", ordered},
 	{"fleet", twoHosts},
