@@ -33,10 +33,8 @@ type engineFile struct{ path, install, sha256 string }
 var engineFiles = []engineFile{
 	{"quickjs.wasm", "", "4dc2ff0d041a35fa89e2b08158c4fd4b625aafd134a297eb8da33a99f776ee21"},
 	{"extensions/encoding/encoding.so", "qjs_ext_encoding_init", "d501aa2a8410ee07c196103f0d169b226ec61c922883713510fd723fe14036c3"},
-	{"extensions/headers/headers.so", "qjs_ext_headers_init", "42c847104d6aa8d4666fa41bb74d324c2ee9a4d15c2492fca013b1631232b011"},
 	{"extensions/url/url.so", "qjs_ext_url_init", "af780a79f1fb131b5e6fa1d6fedc481e265420cf2f254fe966255230f4c1bc62"},
 	{"extensions/crypto/crypto.so", "qjs_ext_crypto_init", "fa26b6fafda251c3b1442dcc4c876b3ac73689639519f4ddfc2c410ebdb5b7c2"},
-	{"extensions/structured-clone/structured-clone.so", "qjs_ext_structured_clone_init", "0ac5a36c0545c659ba6f9f8de5af11862df84546d151d0f15ec5184c95fd6cb3"},
 }
 
 // Engine is the engine with its extensions and the shim.
