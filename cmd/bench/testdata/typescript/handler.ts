@@ -17,5 +17,11 @@ on<Order>("order-placed", async (event) => check(event.data));
 
 on<Order>("order-notified", async (event) => {
   check(event.data);
-  checkResponse(await fetch(config("url"), { method: "POST", headers: { "Idempotency-Key": event.idempotencyKey }, body: event.bytes }));
+  checkResponse(
+    await fetch(config("url"), {
+      method: "POST",
+      headers: { "Idempotency-Key": event.idempotencyKey },
+      body: event.bytes,
+    }),
+  );
 });
