@@ -89,15 +89,24 @@ function replaceWords(text: string): string {
   });
 }
 
-/** Writes a value as JSON.stringify does, and a bigint as a number with all its digits. */
+/** Keeps a bigint's digits, and refuses the values whose content JSON.stringify drops by writing {}. */
+function replacer(key: string, item: unknown): unknown {
+  if (typeof item === "bigint") return json.rawJSON(String(item));
+  if (!(item instanceof Promise || item instanceof Map || item instanceof Set)) return item;
+  const fix = item instanceof Promise ? "await it" : "convert it to an object or an array";
+  throw new TypeError(`data has a ${item[Symbol.toStringTag]}${key && ` at "${key}"`}, which has no JSON form; ${fix}`);
+}
+
+/** Writes a value as JSON.stringify does, except for the values that {@link replacer} knows. */
 export function stringifyJSON(value: unknown): string {
   let text: string | undefined;
   try {
     text = JSON.stringify(value);
   } catch {
-    // A replacer is slow, so it is used only after a bigint has been refused.
-    text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? json.rawJSON(String(item)) : item));
+    // It refuses a bigint. Any other error comes again below.
   }
+  // A replacer is slow, so it is used only where it can make a difference.
+  if (text === undefined || text.includes("{}")) text = JSON.stringify(value, replacer);
   if (text === undefined)
     throw new TypeError(`a ${typeof value} has no JSON form; pass an object, an array or a plain value as data`);
   return text;
