@@ -40,6 +40,9 @@ export class Content {
         content.#checkUnused();
         return content;
       }
+      // The standard would send "[object Object]" or the like, which a server may accept.
+      if ((init as object) instanceof Promise) throw new TypeError("the body is a promise; await it");
+      if (`${init}` === "[object Object]") throw new TypeError("the body is an object; convert it with JSON.stringify");
     }
     return new Content(`${init}`, "text/plain;charset=UTF-8");
   }
