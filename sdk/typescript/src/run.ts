@@ -31,10 +31,19 @@ function reject(error: unknown): void {
 }
 
 function fulfil(value: unknown): void {
-  // Returning an error, as one does in Go, must not acknowledge the event.
-  if (value instanceof Error) failure = { error: value, prefix: "" };
+  const error = value === undefined ? undefined : errorIn(value);
+  if (error !== undefined) failure = { error, prefix: "" };
   pending = false;
   run.settled = true;
+}
+
+/** Returning an error, as one does in Go, or code that has not run, must not acknowledge the event. */
+function errorIn(value: unknown): Error | undefined {
+  if (value instanceof Error) return value;
+  if (typeof value !== "function" && !Object.prototype.toString.call(value).endsWith("Generator]")) return undefined;
+  return new TypeError(
+    "the handler returned a function or a generator, which nothing runs; do the work in the handler",
+  );
 }
 
 const run = {

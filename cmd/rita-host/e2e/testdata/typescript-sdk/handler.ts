@@ -90,6 +90,8 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
   "throws-undefined": () => fail(undefined),
   "throws-huge": () => fail(new Error("x".repeat(4 << 20))),
   "returns-error": (() => new Unprocessable("returned")) as () => void,
+  "returns-function": (() => remindLate) as () => void,
+  generator: async function* () {} as () => void,
   "registers-late": () => on("late", () => {}),
 
   console(event) {
