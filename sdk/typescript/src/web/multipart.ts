@@ -39,7 +39,8 @@ export function writeMultipart(form: FormData): [body: Bytes, type: string] {
 
 /** Returns a parameter of a header's value, such as the boundary of a Content-Type. */
 function parameter(header: string, name: string): string | undefined {
-  for (const [, key, quoted, bare] of header.matchAll(/;\s*([^\s=;]+)=(?:"([^"]*)"|([^\s;]*))/g)) {
+  for (const [, key, quoted, rest, bare] of header.matchAll(/;\s*([^\s=;]+)=(?:"([^"]*)"([^\s;]*)|([^\s;]*))/g)) {
+    if (rest) malformed(`its parameter ${key} has a quotation mark that is not written as %22`);
     if (key.toLowerCase() === name) return (quoted ?? bare).replace(/%(22|0D|0A)/gi, decodeURIComponent);
   }
   return undefined;
@@ -79,7 +80,8 @@ function readPart(form: FormData, part: Uint8Array): void {
   const name = parameter(disposition, "name") ?? malformed("a part has no name");
   const filename = parameter(disposition, "filename");
   const type = /^content-type:(.*)/im.exec(head)?.[1]?.trim() ?? "text/plain";
-  const value = part.subarray(headEnd + 4);
+  let value = part.subarray(headEnd + 4);
+  if (/^content-transfer-encoding:\s*base64\s*$/im.test(head)) value = Uint8Array.fromBase64(decodeText(value));
   form.append(
     name,
     filename === undefined ? decodeText(value, 0, value.length) : new File([value], filename, { type }),

@@ -53,6 +53,14 @@ export const bodies: Checks = {
       () => new Response("a=1").formData(),
       () => new Response("--b\r\nx", { headers: { "content-type": "multipart/form-data; boundary=b" } }).formData(),
     ),
+  "parts of other writers": () =>
+    attempts(
+      ...['name="a"\r\nContent-Transfer-Encoding: base64', 'name="a\\"b"'].map((head) => async () => {
+        const body = `--b\r\nContent-Disposition: form-data; ${head}\r\n\r\naGk=\r\n--b--\r\n`;
+        const headers = { "content-type": "multipart/form-data; boundary=b" };
+        return [...(await new Response(body, { headers }).formData())];
+      }),
+    ),
   "each body implies its type": () =>
     Promise.all(
       [
