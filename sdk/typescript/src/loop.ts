@@ -30,6 +30,8 @@ export interface Run {
   uncaught(error: unknown): void;
   /** Is called before the loop sleeps for a timer that the settled handler left behind. */
   waitsFor(timer: Timer): void;
+  /** Is called for each interval that the handler has not cleared. */
+  dropsInterval(timer: Timer): void;
 }
 
 const timers = new Map<number, Timer>();
@@ -87,7 +89,7 @@ export function runDueTimers(): void {
   });
   for (const [id, timer] of due.sort(([, a], [, b]) => a.dueAt - b.dueAt)) {
     if (!timers.has(id)) continue;
-    if (timer.repeat && !current.settled) timer.dueAt = monotonicMs() + timer.delayMs;
+    if (timer.repeat) timer.dueAt = current.settled ? Infinity : monotonicMs() + timer.delayMs;
     else timers.delete(id);
     // An interval ends with the handler. Otherwise the work that it starts could go on for ever.
     if (timer.repeat && current.settled) continue;
@@ -126,6 +128,7 @@ export function runLoop(run: Run): void {
       break;
     }
   }
+  for (const timer of timers.values()) if (timer.repeat) run.dropsInterval(timer);
   timers.clear();
   used = false;
   current = undefined;

@@ -65,6 +65,12 @@ const run = {
       outcome === undefined ? "the handler had returned" : `${reasonOf(outcome.error)}; the handler had failed`;
     callHost("explain", writeExplanation(`${before}, and the event waited for ${name}; clear that timer`));
   },
+
+  dropsInterval(timer: Timer): void {
+    log.warn(
+      `a setInterval of ${timer.delayMs} ms has ended with its event, and so has any work that waited for it; await that work, and clear the interval`,
+    );
+  },
 } satisfies Run;
 
 function noteStray(error: unknown, prefix: string): void {

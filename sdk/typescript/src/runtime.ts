@@ -1,6 +1,7 @@
 // The first code of every bundle. It defines the globals, and connects the exports to the router.
 
 import "./globals.ts";
+import "./locale.ts";
 import "./web/index.ts";
 
 import { startClock } from "./clock.ts";

@@ -92,6 +92,8 @@ const routes: Record<string, Handler<Record<string, unknown>>> = {
   "returns-error": (() => new Unprocessable("returned")) as () => void,
   "returns-function": (() => remindLate) as () => void,
   generator: async function* () {} as () => void,
+  "local-time": (event) => log.info(event.time.toLocaleString("ja-JP", { timeZone: "Asia/Tokyo" })),
+  "forgets-interval": () => void setInterval(() => {}, 50),
   "registers-late": () => on("late", () => {}),
 
   console(event) {
