@@ -72,8 +72,8 @@ type Plugin struct {
 	http      *fakeTransport
 	state     *inmem.State
 	outbox    *inmem.Outbox
-	publisher inmem.Publisher
-	calls     fakeResponder
+	publisher *inmem.Publisher
+	calls     *fakeResponder
 	timers    *inmem.Timers
 	history   *inmem.History
 	layout    rita.Layout

@@ -91,7 +91,7 @@ func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 		p.layout = rita.Layout{Plain: "test", EntityToken: cfg.EntityToken}
 	}
 	p.history, p.keepsHistory = inmem.NewHistory(p.layout), len(cfg.AllowRead) > 0
-	p.timers = inmem.NewTimers(p.history)
+	p.timers, p.publisher, p.calls = inmem.NewTimers(p.history), &inmem.Publisher{}, &fakeResponder{}
 	pluginCfg := plugin.Config{
 		Timeout: cfg.Timeout,
 		Memory:  cfg.Memory,
@@ -101,7 +101,7 @@ func start(t *testing.T, cfg Config, sandboxed bool) *Plugin {
 			Config: cfg.Config, Secrets: cfg.Secrets,
 			AllowEmit: cfg.AllowEmit, Emitter: p.outbox,
 			AllowRead: cfg.AllowRead, History: p.history,
-			AllowPublish: cfg.AllowPublish, Publisher: &p.publisher,
+			AllowPublish: cfg.AllowPublish, Publisher: p.publisher,
 			AllowCall: cfg.AllowCall, Call: p.calls.answer,
 		},
 	}
