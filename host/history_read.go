@@ -49,11 +49,23 @@ func (s *Store) cursorsFor(ctx context.Context, filters []string) (cursors []cur
 func (s *Store) messages(ctx context.Context, filters []string, after uint64) iter.Seq2[*jetstream.RawStreamMsg, error] {
 	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
 		cursors, err := s.cursorsFor(ctx, filters)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		merge(ctx, s.events, cursors, after)(yield)
+	}
+}
+
+// merge returns the messages of the cursors after a sequence, in order.
+func merge(ctx context.Context, stream jetstream.Stream, cursors []cursor, after uint64) iter.Seq2[*jetstream.RawStreamMsg, error] {
+	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
+		var err error
 		for position := after; err == nil; {
 			var first *jetstream.RawStreamMsg
 			for i := 0; i < len(cursors) && err == nil; i++ {
 				c := &cursors[i]
-				if err = c.advance(ctx, s.events, position); c.head != nil && (first == nil || c.head.Sequence < first.Sequence) {
+				if err = c.advance(ctx, stream, position); c.head != nil && (first == nil || c.head.Sequence < first.Sequence) {
 					first = c.head
 				}
 			}

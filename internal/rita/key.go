@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"strings"
 
 	"github.com/rita-host/rita-host/abi"
 )
@@ -44,4 +45,14 @@ func StateToken(text string) string {
 		return "=" + DeriveKey(text)
 	}
 	return "_" + base64.RawURLEncoding.EncodeToString([]byte(text))
+}
+
+// ParseStateToken returns the text of a [StateToken], or else the hash that stands for it.
+// A token that another program wrote counts as a hash.
+func ParseStateToken(token string) (text, hash string) {
+	decoded, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(token, "_"))
+	if err == nil && StateToken(string(decoded)) == token {
+		return string(decoded), ""
+	}
+	return "", strings.TrimPrefix(token, "=")
 }

@@ -1,0 +1,25 @@
+// Package inspect gives the command those parts of a store that are not in the API of package host.
+package inspect
+
+import (
+	"context"
+	"iter"
+)
+
+// Of returns the [Store] of a *host.Store, in the same scope. Package host sets it.
+var Of func(HostStore) Store
+
+// HostStore stands for *host.Store, which this package cannot import.
+type HostStore interface {
+	ResumeReactor(ctx context.Context, name string) error
+}
+
+// Store reads a store. Only the writes of a [State] change what is stored.
+type Store interface {
+	// Events returns the events that match, oldest first, in bounded memory. It ends after an error.
+	Events(context.Context, Query) iter.Seq2[*Event, error]
+	// LastSequence returns the sequence of the newest message, or 0.
+	LastSequence(context.Context) (uint64, error)
+	// State opens a reactor's existing state, or returns [ErrNoState].
+	State(ctx context.Context, reactor string) (State, error)
+}
