@@ -48,5 +48,8 @@ func (c *call) readHistory(request []byte) ([]byte, *abi.ImportError) {
 			break
 		}
 	}
+	if c.fixed.IsSet() {
+		sortMetaOfEach(frame)
+	}
 	return page.AppendFrame(frame), nil
 }

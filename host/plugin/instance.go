@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime"
@@ -101,11 +102,14 @@ func (in *instance) initialize(mod *module) (err error) {
 		WithStartFunctions().
 		WithStdout(&in.stdout).
 		WithStderr(&in.stderr).
-		WithRandSource(randomSource{&in.watch}).
+		WithRandSource(randomSource{&in.watch, rand.Reader}).
 		WithSysWalltime().
 		WithSysNanotime().
 		WithNanosleep(in.watch.sleep).
 		WithOsyield(runtime.Gosched)
+	if in.call.fixed.IsSet() {
+		config = in.withFixedSource(config)
+	}
 	in.module, err = mod.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.self, in.memory), mod.code, config)
 	if err != nil {
 		return in.failInstantiation(err)
@@ -154,6 +158,9 @@ func (in *instance) run(ctx context.Context, d delivery) (failure *abi.Failure, 
 	}
 	in.stack = target.stack
 	in.frame = d.appendFrame(in.frame[:0])
+	if in.call.fixed.IsSet() {
+		in.beginFixedCall(d)
+	}
 	in.pending = in.frame
 	in.slot[0] = uint64(len(in.frame))
 	in.begin(ctx, d)

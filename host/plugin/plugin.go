@@ -10,6 +10,7 @@ import (
 
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/internal/budget"
+	"github.com/rita-host/rita-host/internal/fixed"
 )
 
 var errClosed = errors.New("the plugin is closed")
@@ -43,6 +44,9 @@ func Load(ctx context.Context, wasm []byte, cfg Config) (*Plugin, error) {
 		return startInstance(ctx, poolCtx, mod, cfg, svc, account)
 	})
 	p.digest = mod.key.digest
+	if svc.fixed = fixed.From(ctx); svc.fixed != nil {
+		p.pool.attachSource(svc.fixed)
+	}
 	if p.events, p.batches, err = p.pool.warm(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}

@@ -36,6 +36,8 @@ type pool struct {
 	poolCtx context.Context
 	cancel  context.CancelFunc
 	busy    sync.WaitGroup // acquired instances and running sweeps
+	// keepsIdle turns the sweeps off.
+	keepsIdle bool
 
 	mu   sync.Mutex
 	idle []runner // a stack, so that surplus instances stay at the bottom and expire
@@ -184,7 +186,7 @@ func (p *pool) addIdle(guest runner) bool {
 		return true
 	}
 	p.idle = append(p.idle, guest)
-	if p.sweeper == nil {
+	if p.sweeper == nil && !p.keepsIdle {
 		p.sweeper = time.AfterFunc(sweepInterval, p.sweep)
 	}
 	return true

@@ -10,6 +10,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/host/plugin/internal/cpu"
 	"github.com/rita-host/rita-host/host/plugin/internal/egress"
+	"github.com/rita-host/rita-host/internal/fixed"
 	"github.com/rita-host/rita-host/internal/mask"
 )
 
@@ -28,6 +29,8 @@ type services struct {
 	publisher               Publisher
 	answer                  func(context.Context, *abi.Message) (*abi.Message, error)
 	cpu                     cpu.Group
+	// fixed is nil except in the commands test and try.
+	fixed *fixed.Source
 	// lastOverrun is when a call last computed until its time limit, since epoch.
 	lastOverrun atomic.Int64
 }

@@ -2,8 +2,8 @@ package plugin
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
@@ -61,10 +61,13 @@ func countParams(names []string) []int {
 	return found
 }
 
-// randomSource reads the system's randomness in chunks, checking the watchdog before each.
-type randomSource struct{ watch *watchdog }
+// randomSource reads randomness in chunks, checking the watchdog before each.
+type randomSource struct {
+	watch *watchdog
+	from  io.Reader
+}
 
 func (r randomSource) Read(buffer []byte) (int, error) {
 	r.watch.check()
-	return rand.Read(buffer[:min(len(buffer), hostChunkSize)])
+	return r.from.Read(buffer[:min(len(buffer), hostChunkSize)])
 }

@@ -61,6 +61,13 @@ func (t *Timers) BeginDelivery() {
 	t.began = time.Now()
 }
 
+// ForgetOrder lets the next change of each key apply, whatever the sequence of its cause.
+func (t *Timers) ForgetOrder() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.changedBy)
+}
+
 // ChangeTimers never fails. As in production, it ignores a change whose cause is stored before
 // that of the key's last change.
 func (t *Timers) ChangeTimers(_ context.Context, changes ...abi.TimerChange) error {

@@ -19,9 +19,9 @@ import (
 )
 
 type testFlags struct {
-	config, reactor string
-	secrets         []string
-	asJSON          bool
+	config, reactor, replies string
+	secrets                  []string
+	asJSON, placeholders     bool
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -66,15 +66,15 @@ accepted as it is. Limits and grants are those of the module's reactor in host.t
 	set.StringVarP(&flags.config, "config", "c", "", "the host's `FILE` (default: the host.toml here, or that of the module's project)")
 	set.StringVar(&flags.reactor, "reactor", "", "the `NAME` of the reactor whose limits and grants apply (default: the module's)")
 	set.StringArrayVar(&flags.secrets, "secret", nil, "`NAME=VALUE` for a secret, or for the secret of the header NAME; may be repeated")
+	set.BoolVar(&flags.placeholders, "placeholders", false, "give the module the placeholders that try gives it, in place of the secrets")
+	set.StringVar(&flags.replies, "replies", "", "a `FILE` of rules, which answer what a case has no reply for")
 	set.BoolVar(&flags.asJSON, "json", false, "print the results as a JSON array")
 	return cmd
 }
 
 func (a *app) test(cmd *cobra.Command, flags testFlags, module, path string) (err error) {
-	wasm, err := (&watch.File{Path: module, MaxSize: limit.ModuleSize}).Read()
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no module %s; make it with rita-host build", module)
-	} else if err != nil {
+	wasm, err := readHarnessModule(module)
+	if err != nil {
 		return err
 	}
 	name, cases, err := readCases(cmd.InOrStdin(), path)
@@ -84,6 +84,13 @@ func (a *app) test(cmd *cobra.Command, flags testFlags, module, path string) (er
 	reactor, err := a.reactorUnderTest(flags, module, harness.ReactorOf(cases))
 	if err != nil {
 		return err
+	}
+	rules, err := readRules(flags.replies)
+	if err != nil {
+		return err
+	}
+	if flags.placeholders {
+		reactor = withPlaceholders(reactor)
 	}
 	grants, err := a.grantsUnderTest(reactor, flags.secrets)
 	if err != nil {
@@ -98,10 +105,36 @@ func (a *app) test(cmd *cobra.Command, flags testFlags, module, path string) (er
 		return fmt.Errorf("%s: %w", module, err)
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
+	runner.UseRules(rules)
 	if runner.Batched() && !reactor.IsBatched() && reactor.Module != "" {
 		a.log.Warn("the module handles only batches, so a host would not run it; set batch = { max = 500 } on its reactor", "reactor", reactor.Name())
 	}
 	return a.runCases(ctx, cmd.OutOrStdout(), runner, name, cases, flags.asJSON)
+}
+
+// readRules returns no rules for an empty path.
+func readRules(path string) (rules harness.Rules, err error) {
+	if path == "" {
+		return rules, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return rules, fmt.Errorf("cannot read the replies: %w", err)
+	}
+	defer file.Close()
+	if rules, err = harness.ReadRules(file); err != nil {
+		return rules, fmt.Errorf("%s: %w", path, err)
+	}
+	return rules, nil
+}
+
+// readHarnessModule reads a module that is to run in the harness.
+func readHarnessModule(path string) ([]byte, error) {
+	wasm, err := (&watch.File{Path: path, MaxSize: limit.ModuleSize}).Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no module %s; make it with rita-host build", path)
+	}
+	return wasm, err
 }
 
 // readCases also returns the name to show for the file.

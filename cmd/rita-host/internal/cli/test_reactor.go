@@ -91,6 +91,18 @@ func firstMatches(reactors []config.Reactor, rules ...reactorRule) []config.Reac
 
 func listOrNone(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 
+// withPlaceholders replaces each secret by a text that names it.
+func withPlaceholders(r config.Reactor) config.Reactor {
+	r.Grants.Secrets, r.Grants.HTTPHeaders = maps.Clone(r.Grants.Secrets), slices.Clone(r.Grants.HTTPHeaders)
+	for name := range r.Grants.Secrets {
+		r.Grants.Secrets[name] = config.Literal("placeholder-" + name)
+	}
+	for i, header := range r.Grants.HTTPHeaders {
+		r.Grants.HTTPHeaders[i].Secret = config.Literal("placeholder-" + header.Name)
+	}
+	return r
+}
+
 // grantsUnderTest resolves a reactor's grants with the values of --secret in
 // place of its own. No message shows a value.
 func (a *app) grantsUnderTest(r config.Reactor, given []string) (plugin.Grants, error) {

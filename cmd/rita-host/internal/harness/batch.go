@@ -39,7 +39,7 @@ func (c *Case) readBatchEntry(object json.RawMessage) error {
 	}
 	misplaced := func(json.RawMessage) error { return errors.New(`applies to the whole batch; move it beside "batch"`) }
 	err = c.readEvent(members, fields{
-		"name": textInto(&c.name), "wait": misplaced, "state": misplaced, "http": misplaced, "calls": misplaced, "history": misplaced,
+		"name": textInto(&c.name), "wait": misplaced, "clock": misplaced, "state": misplaced, "http": misplaced, "calls": misplaced, "history": misplaced,
 		"expect": fields{
 			"status": choiceInto(&c.expect.status, abi.Ack.String(), abi.Nak.String(), abi.Term.String(), rerun),
 			"reason": textInto(&c.expect.reason),

@@ -1,5 +1,5 @@
-// Package harness runs a module against a file of cases: in the production
-// sandbox, with no NATS and no network.
+// Package harness runs a module against a file of cases, or against another module: in the production
+// sandbox, with no side effect.
 package harness
 
 import (
@@ -34,7 +34,9 @@ type Case struct {
 	// tenant is the one whose state the case sets and checks.
 	tenant string
 	wait   *time.Duration
-	state  map[string]*string
+	// clock, unless it is zero, fixes the time and the randomness of the handler.
+	clock time.Time
+	state map[string]*string
 	// history has a case for each event that is stored first.
 	history     []*Case
 	replies     []reply
@@ -85,7 +87,8 @@ func (c *Case) callFields() fields {
 	return fields{
 		"name":    textInto(&c.name),
 		"wait":    optional(&c.wait, durationInto),
-		"state":   mapOf(&c.state, textOrNull),
+		"state":   mapOf(&c.state, stateValueInto),
+		"clock":   timeInto(&c.clock),
 		"http":    listOf(&c.replies, (*reply).read),
 		"calls":   listOf(&c.callReplies, (*callReply).read),
 		"history": listOf(&c.history, c.readPastEvent),

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
@@ -45,11 +46,12 @@ func (s *completer) completeCase(c *Case) error {
 		c.tenant = cmp.Or(c.tenant, s.reactor.Tenant)
 		return nil
 	}
-	first := c.entries()[0].event
-	c.tenant = first.Tenant
+	c.tenant = c.entries()[0].event.Tenant
+	last := slices.MaxFunc(c.entries(), func(a, b *Case) int { return cmp.Compare(a.event.Sequence, b.event.Sequence) }).event
+	hasTimer := slices.ContainsFunc(c.entries(), func(entry *Case) bool { return entry.event.Timer })
 	for i, past := range c.history {
-		if !first.Timer && past.event.Sequence >= first.Sequence {
-			return fmt.Errorf(`history: entry %d has the sequence %d, which is not before the case's %d; give it a lower "sequence"`, i+1, past.event.Sequence, first.Sequence)
+		if !hasTimer && past.event.Sequence >= last.Sequence {
+			return fmt.Errorf(`history: entry %d has the sequence %d, which is not before the case's %d; give it a lower "sequence"`, i+1, past.event.Sequence, last.Sequence)
 		}
 	}
 	return nil
@@ -108,8 +110,8 @@ func completeEvent(ev *abi.Event, r config.Reactor, layout rita.Layout) error {
 
 // completeTime gives the case's event the current time if it has none. That is left until the
 // case runs, so that the time agrees with the handler's clock.
-func (c *Case) completeTime() {
+func (c *Case) completeTime(clock time.Time) {
 	if c.event.Time.IsZero() && c.deadLetter == nil {
-		c.event.Time = time.Now()
+		c.event.Time = cmp.Or(clock, time.Now())
 	}
 }

@@ -62,7 +62,7 @@ func (e *expectation) effectFields() fields {
 		"emits":     listOf(&e.emits, (*wantedEmit).read),
 		"requests":  listOf(&e.requests, (*wantedRequest).read),
 		"logs":      listOf(&e.logs, (*wantedLog).read),
-		"state":     mapOf(&e.state, textOrNull),
+		"state":     mapOf(&e.state, stateValueInto),
 	}
 }
 

@@ -151,6 +151,20 @@ func textOrNull(target **string) reader {
 	}
 }
 
+// stateValueInto is [textOrNull], and also takes any bytes as {"base64": "..."}.
+func stateValueInto(target **string) reader {
+	return func(value json.RawMessage) error {
+		var data payload
+		if !bytes.HasPrefix(value, []byte("{")) {
+			return textOrNull(target)(value)
+		} else if (fields{"base64": data.asBase64("base64")}).read(value) != nil || data.key == "" {
+			return errors.New(`must be text in quotes, or null for none, or {"base64": "..."}`)
+		}
+		*target = new(string(data.bytes))
+		return nil
+	}
+}
+
 func headerValues(list *[]string) reader {
 	return func(value json.RawMessage) error {
 		if isText(value) {

@@ -63,6 +63,7 @@ func (r *callReply) send(ctx context.Context, subject string) (*abi.Message, err
 
 // fakeResponder answers calls in place of NATS.
 type fakeResponder struct {
+	rules    Rules
 	requests inmem.Collector[abi.Message]
 
 	mu sync.Mutex
@@ -87,6 +88,9 @@ func (f *fakeResponder) answer(ctx context.Context, request *abi.Message) (*abi.
 	defer f.mu.Unlock()
 	i := slices.IndexFunc(f.replies, func(r *callReply) bool { return r != nil && (r.subject == "" || r.subject == request.Subject) })
 	if i < 0 {
+		if rule := f.rules.forCall(request.Subject); rule != nil {
+			return rule.send(ctx, request.Subject)
+		}
 		f.unmatched = append(f.unmatched, request.Subject)
 		return nil, errors.New("the case has no reply for this call")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rita-host/rita-host/abi"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/host/plugin"
+	"github.com/rita-host/rita-host/internal/fixed"
 	"github.com/rita-host/rita-host/internal/inmem"
 	"github.com/rita-host/rita-host/internal/limit"
 	"github.com/rita-host/rita-host/internal/mask"
@@ -38,6 +39,9 @@ type Runner struct {
 	calls     fakeResponder
 	logs      inmem.Recorder
 	http      fakeTransport
+	source    fixed.Source
+	// clock is that of the current case.
+	clock time.Time
 	// logLimiter mirrors the sandbox's rate limit on log lines, keeping one call's lines in reserve.
 	logLimiter *rate.Limiter
 }
@@ -60,7 +64,7 @@ func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugi
 		grants.State = r.state
 	}
 	var err error
-	r.plugin, err = plugin.Load(ctx, wasm, plugin.Config{
+	r.plugin, err = plugin.Load(fixed.With(ctx, &r.source), wasm, plugin.Config{
 		Timeout: reactor.Sandbox.Timeout, Memory: reactor.Sandbox.Memory, CacheDir: cacheDir, Logger: slog.New(&r.logs), Grants: grants,
 	})
 	if lines := describeLogs(r.logs.Take()); err != nil {
@@ -77,6 +81,22 @@ func Load(ctx context.Context, wasm []byte, reactor config.Reactor, grants plugi
 
 // Batched reports whether a case of one event goes to the module's handler of batches.
 func (r *Runner) Batched() bool { return r.batched }
+
+// UseRules makes the rules answer what a case has no reply for.
+func (r *Runner) UseRules(rules Rules) { r.http.rules, r.calls.rules = rules, rules }
+
+// setClock gives a case with a clock a new instance, so that it does not depend on earlier cases.
+func (r *Runner) setClock(c *Case) {
+	if !c.clock.IsZero() || r.source.IsSet() {
+		r.source.Restart()
+	}
+	r.clock = c.clock
+	r.source.Set(time.Time{}, "")
+	if !c.clock.IsZero() {
+		r.source.Set(c.clock, c.entries()[0].event.IdempotencyKey)
+		r.timers.ForgetOrder()
+	}
+}
 
 // Close frees the module.
 func (r *Runner) Close() error { return r.plugin.Close() }
@@ -98,6 +118,7 @@ func (r *Runner) Run(ctx context.Context, c *Case) Result {
 		// Cases can log faster than the rate limit allows, and a dropped line would fail this case.
 		_ = r.logLimiter.Wait(ctx) // If ctx has ended, so will the delivery.
 	}
+	r.setClock(c)
 	r.http.begin(c.replies)
 	r.calls.begin(c.callReplies)
 	var got observed
@@ -159,7 +180,7 @@ func (r *Runner) deliver(ctx context.Context, c *Case) ([]inmem.Outcome, error) 
 // store adds the events of cases to the history.
 func (r *Runner) store(entries []*Case) {
 	for _, entry := range entries {
-		entry.completeTime()
+		entry.completeTime(r.clock)
 		r.history.Add(entry.event)
 	}
 }

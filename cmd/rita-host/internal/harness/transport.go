@@ -80,6 +80,8 @@ func (r *reply) response(req *http.Request) (*http.Response, error) {
 
 // fakeTransport is the http.RoundTripper that replaces the network.
 type fakeTransport struct {
+	rules Rules
+
 	mu sync.Mutex
 	// replies holds the case's replies. Each is set to nil once used.
 	replies             []*reply
@@ -109,6 +111,9 @@ func (t *fakeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 			t.replies[i] = nil
 			return r.response(req)
 		}
+	}
+	if rule := t.rules.forRequest(seen); rule != nil {
+		return rule.response(req)
 	}
 	t.unmatched = append(t.unmatched, seen)
 	return nil, errors.New("the case has no reply for this request")

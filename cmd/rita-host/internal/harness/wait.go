@@ -30,6 +30,7 @@ func (c *Case) readWait(members []events.Member) error {
 	}
 	known := c.callFields()
 	known["tenant"], known["expect"] = textInto(&c.tenant), expect.read
+	delete(known, "clock")
 	if err := known.readAll(members); err != nil {
 		return err
 	}
