@@ -96,6 +96,11 @@ var runBy = map[string]string{
 	"testing.md: A first test: text":               "TestTheManualsFirstTestHoweverItIsSaved",
 	"testing.md: From a dead letter to a test: sh": "TestUndecodableLettersAreSkipped",
 
+	"testing.md: Rules for replies: json":     "TestTryFindsEveryKindOfDifferenceAndNoOther",
+	"try.md: Trying a change: sh":             "TestTryGatesADeploy",
+	"try.md: Trying a change: text":           "TestTryGatesADeploy",
+	"try.md: From a difference to a test: sh": "TestTryGatesADeploy",
+
 	// These are diagrams.
 	"design.md: The path of an event: text": "",
 	"design.md: Contexts: text":             "",

@@ -64,7 +64,7 @@ func (a *app) command() *cobra.Command {
 	root.SetFlagErrorFunc(withUsageHint)
 	root.AddCommand(a.newCommand(), a.buildCommand())
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.testCommand(), a.reactorCommand(), a.dlqCommand(),
-		a.deployCommand(), a.rollbackCommand(), a.historyCommand(), versionCommand())
+		a.tryCommand(), a.deployCommand(), a.rollbackCommand(), a.historyCommand(), versionCommand())
 	finishHelp(root)
 	return root
 }
