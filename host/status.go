@@ -106,8 +106,12 @@ func (r *Reactor) status(ctx context.Context) (*ReactorStatus, error) {
 		}
 	}
 	status.addBindings(bindings, stillUnfinished(before, durable), dueTimers)
+	unserved := len(bindings) == 0 && durable.NumWaiting == 0 && status.Pending+uint64(status.Unacknowledged)+status.Redrives+dueTimers > 0
 	if len(bindings) == 0 {
-		err = r.store.explainUnbound(ctx, status, durable, dueTimers)
+		err = r.store.explainUnbound(ctx, status, durable, unserved)
+	}
+	if err == nil {
+		err = r.diagnose(ctx, status, bindings, unserved)
 	}
 	return status, err
 }
@@ -162,8 +166,8 @@ func (s *ReactorStatus) addBindings(bindings []dispatch.Status, unfinished int, 
 	}
 }
 
-func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durable *jetstream.ConsumerInfo, dueTimers uint64) error {
-	if status.Pending+uint64(status.Unacknowledged)+status.Redrives+dueTimers > 0 && durable.NumWaiting == 0 {
+func (s *Store) explainUnbound(ctx context.Context, status *ReactorStatus, durable *jetstream.ConsumerInfo, unserved bool) error {
+	if unserved {
 		status.Problems = append(status.Problems, "events wait and no host is bound; start one, or see its log for why the reactor does not run")
 	}
 	if err := checkBindable(&durable.Config); err != nil {

@@ -11,14 +11,17 @@ import (
 const Ellipsis = "…"
 
 // Text escapes, as in Go source, invalid UTF-8 and each character for which keep returns
-// false. A result longer than limit bytes is truncated and ends in [Ellipsis].
+// false, except the joiners and flags that scripts and emoji need. A result
+// longer than limit bytes is truncated and ends in [Ellipsis].
 func Text(text string, limit int, keep func(rune) bool) string {
 	var out strings.Builder
 	out.Grow(max(0, min(len(text), limit)))
-	for text != "" {
+	for before := rune(0); text != ""; {
 		r, size := utf8.DecodeRuneInString(text)
 		piece := text[:size]
-		if invalid := r == utf8.RuneError && size == 1; invalid || !keep(r) {
+		if flag := flagAt(text); flag != "" {
+			piece, size = flag, len(flag)
+		} else if invalid := r == utf8.RuneError && size == 1; invalid || !keep(r) && !joins(before, r, text[size:]) {
 			quoted := strconv.Quote(piece)
 			piece = quoted[1 : len(quoted)-1]
 		}
@@ -26,7 +29,7 @@ func Text(text string, limit int, keep func(rune) bool) string {
 			return out.String() + Ellipsis
 		}
 		out.WriteString(piece)
-		text = text[size:]
+		text, before = text[size:], r
 	}
 	return out.String()
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,8 +14,11 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/cli"
 )
 
 // tab is a page in headless Chromium.
@@ -89,7 +93,7 @@ func (b *tab) expectFitsWidth(width int64) {
 	b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 700)))
 	// Cards clip their content, so the page's own width is not enough. Collapsed
 	// elements keep the layout of an earlier width, so they are skipped.
-	const tooWide = `[document.documentElement, ...document.querySelectorAll("article, .note, .reason")]
+	const tooWide = `[document.documentElement, ...document.querySelectorAll(".panel, article, .note, .reason")]
 		.filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth).map(e => e.tagName + " " + e.textContent.slice(0, 40)).join()`
 	expectEqual(b.workdir, fmt.Sprint("wider than a screen of ", width), evaluate[string](b, tooWide), "")
 }
@@ -115,30 +119,53 @@ const (
 	// An entity has no space and no >.
 	markupEntity = `order.<i/class="injected"&lt;`
 
-	// The cards, which are in the order of their names.
-	brokenCard = "article:nth-child(1) "
-	mailCard   = "article:nth-child(2) "
-	payCard    = "article:nth-child(3) "
-	stuckCard  = "article:nth-child(4) "
+	persian = "سفارش\u200cها پیدا نمی\u200cشود 👩\u200d💻"
 )
+
+// rowOf returns the selector of a reactor's row, which it opens by its link.
+func (b *tab) rowOf(name string) string {
+	b.Helper()
+	evaluate[string](b, fmt.Sprintf(`for (const row of document.querySelectorAll("#reactors > [open]")) row.open = false;
+		location.hash = encodeURIComponent(%q)`, "orders/"+name))
+	b.awaitText("#reactors > [open] > summary", name)
+	return "#reactors > [open] "
+}
+
+func (b *tab) click(selector string) {
+	b.Helper()
+	evaluate[bool](b, fmt.Sprintf(`document.querySelector(%q).click(), true`, selector))
+}
+
+func (b *tab) fill(selector, value string) {
+	b.Helper()
+	evaluate[bool](b, fmt.Sprintf(`Object.assign(document.querySelector(%q), {value: %q}).dispatchEvent(new Event("input"))`, selector, value))
+}
 
 // The steps share one browser, which is slow to start.
 func TestStatusPage(t *testing.T) {
 	chromium := needTool(t, "chromium", "chromium-browser", "google-chrome")
-	rest := declare("mail") + declare("pay", fmt.Sprintf("description = %q", markup)) + declare("stuck")
-	const start = base + adminTable + "token = '" + secret + "'\n"
-	s := newWorkdir(t, start+declare("<b"+strings.Repeat("roken", 20), "module = 'broken.wasm'")+rest)
+	rest := declare("mail") + declare("pay's", "module = 'plugins/pay.wasm'", fmt.Sprintf("description = %q", markup))
+	const start = base + adminTable + "token = { file = 'token' }\n"
+	broken := "<b" + strings.Repeat("roken", 20)
+	all := start + declare(broken, "module = 'broken.wasm'") + rest + declare("stuck") + declare("naks", "max_ack_pending = 9")
+	s := newWorkdir(t, all)
+	s.write("token", secret)
 	s.write("broken.wasm", s.guest("no-handle"))
-	s.write("plugins/mail.wasm", s.guest("ack"))
-	s.write("plugins/pay.wasm", s.guest("explain-data"))
-	s.write("plugins/stuck.wasm", s.guest("trap"))
+	for name, guest := range map[string]string{"mail": "ack", "pay": "explain-data", "stuck": "trap", "naks": "nak"} {
+		s.write("plugins/"+name+".wasm", s.guest(guest))
+	}
 	h := s.start().withAdmin()
 	b := s.openTab(chromium)
 	s.must(chromedp.Do(b.ctx, chromedp.Navigate(strings.Replace(h.url, "//", "//ada:"+secret+"@", 1))))
 
-	expectStatesOnPage(b, h)
+	b.awaitText("#status", "1 needs attention")
+	s.contains(b.text("#items li"), "failed", broken, "broken.wasm", "handle", "rita-host check")
+	expectRates(b)
 	expectUntrustedTextIsEscaped(b, h)
-	expectLiveUpdates(b)
+	s.succeed("reactor", "create", "audit")
+	s.publishOrders(220)
+	expectVerdicts(b, broken)
+	expectDeadLetters(b)
 	light, dark := b.show("light", 1200), b.show("dark", 1200)
 	if light < 200 || dark > 55 {
 		t.Errorf("the page's brightness is %d in light and %d in dark", light, dark)
@@ -147,12 +174,20 @@ func TestStatusPage(t *testing.T) {
 	b.show("light", 320)
 	b.show("dark", 390)
 
-	s.succeed("reactor", "pause", "mail")
-	s.succeed("dlq", "purge", "pay", "--all", "--yes")
+	s.replace("plugins/pay.wasm", s.guest("ack"))
+	s.replace("host.toml", all+"nonsense = 1\n")
+	b.awaitText("#items li:first-child", "nonsense")
+	b.awaitText("[data-part=changed]", "changed ")
+	b.awaitText("[data-part=groups] li", digest(s.guest("explain-data"))[:12]+" (not active)")
+
+	// A reactor that is taken out of the file leaves its durable.
 	s.replace("host.toml", start+rest)
-	b.awaitText("#status", "ok")
-	b.awaitText("[data-part=state]", "paused\nrunning\nrunning")
-	b.awaitText("article:nth-child(2) [data-part=deadLetters][hidden] .count", "0")
+	s.succeed("reactor", "pause", "pay's")
+	s.succeed("dlq", "redrive", "pay's", "--entity", "order.7", "--all", "--yes")
+	b.awaitText("#tally", "3\u00a0unbound · 1\u00a0paused")
+	b.awaitText("[data-part=letterCount]", "222 · 1 redrive waiting")
+	b.fill("#filter", "UNBOUND a")
+	expectEqual(s, "the filtered rows", b.text("#reactors [data-part=name]"), "audit\nnaks")
 
 	requests, messages := b.seen()
 	expectEqual(s, "the console", messages, nil)
@@ -162,56 +197,125 @@ func TestStatusPage(t *testing.T) {
 			t.Errorf("the page asked for %s", request)
 		}
 	}
+	expectOneLoginPrompt(b)
 
 	h.stop()
 	b.awaitText("#status", "unreachable")
-	s.contains(b.text("#alerts"), "does not answer", "What follows is from")
-	s.contains(b.text(".stale h2"), "mail")
-	b.show("light", 1200)
+	s.contains(b.text("#stale"), "does not answer", "This page is from")
+	b.rowOf("mail")
+	b.show("light", 390)
+	expectEqual(s, "whether the notice is in view at the end of the page",
+		evaluate[bool](b, `scrollTo(0, 1e6), scrollY > 0 && document.elementFromPoint(195, 10).closest("#stale") !== null`), true)
 
 	s.write("host.toml", strings.Replace(start, adminTable, fmt.Sprintf("[admin]\nlisten = %q\n", strings.TrimPrefix(h.url, "http://")), 1))
 	s.start()
 	b.awaitText("#summary", "No reactors yet")
-	expectEqual(s, "alerts and cards of a host that is back", b.text("#alerts")+b.text("article"), "")
+	expectEqual(s, "what is left of the old host", b.text("#staleText")+b.text("#items li")+b.text("#reactors > *"), "")
 }
 
-func expectStatesOnPage(b *tab, h *adminHost) {
-	b.awaitText("#status", "degraded")
-	expectEqual(b.workdir, "states", b.text("[data-part=state]"), "failed\nrunning\nrunning\nrunning")
-	b.contains(b.text(brokenCard+".note"), "broken.wasm", "handle")
-	b.contains(b.text(brokenCard+"h2"), "<broken")
-	expectEqual(b.workdir, "the backlog of a reactor with no consumer", b.text(brokenCard+"[data-part=backlog]"), "–")
-	b.contains(b.text(mailCard+"dd"), "mail.wasm", digest(b.guest("ack"))[:12], "orders")
-	b.awaitText(mailCard+"[data-part=hosts]", fmt.Sprint(":", h.cmd.Process.Pid))
+// expectRates gives the page's own code a sample each second.
+func expectRates(b *tab) {
+	evaluate[bool](b, `Promise.all([import(location.origin + "/page/rate.js"), import(location.origin + "/page/text.js")]).then(([{withSample}, {formatRate}]) => {
+		const rate = (seconds, settledAt) => {
+			let history = [];
+			for (let t = 0; t <= seconds; t++) history = withSample(history, {time: 1000 * t, settled: settledAt(t), failed: 0});
+			return formatRate(history.at(-1).rate);
+		};
+		window.rates = [rate(11, t => +(t > 4)), rate(2, t => +(t > 1)), rate(90, t => t > 89 ? 500 : 0), rate(90, t => +(t > 4))].join(" ");
+	}), true`)
+	b.eventually("the rates", func() bool { return evaluate[bool](b, `"rates" in window`) })
+	expectEqual(b.workdir, "one call in 11 s, in 2 s, a burst, and none for a minute", evaluate[string](b, "rates"), "0.09/s – 500/s 0/s")
 }
 
 func expectUntrustedTextIsEscaped(b *tab, h *adminHost) {
+	row := b.rowOf("pay's")
 	h.appendRaw(markupEntity, "<u", markup)
 	h.appendRaw("order."+strings.Repeat("9", 200), "long", "\u202egnirts "+strings.Repeat("W", 3000))
-	b.awaitText(payCard+"[data-part=deadLetters] .count", "2")
-	b.awaitText(payCard+"[data-part=failures] .count", "2")
-	for _, list := range []string{"failures", "deadLetters"} {
-		b.must(chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(payCard+"[data-part="+list+"] summary"))))
-		b.contains(b.text(payCard+"[data-part="+list+"] li"), markup, markupEntity, "<u", `\u202egnirts`, "W…")
+	h.appendRaw("order.نامه\u200cها", "placed", persian)
+	for _, list := range []string{"failureList", "groups"} {
+		b.awaitText(row+"[data-part="+list+"] li", persian)
+		b.contains(b.text(row+"[data-part="+list+"] li"), markup, markupEntity, "<u", `\u202egnirts`, "W…", "نامه\u200cها")
 	}
-	expectEqual(b.workdir, "the description", b.text(payCard+"[data-part=description]"), markup)
+	b.contains(b.succeed("dlq", "list", "pay's"), persian, "نامه\u200cها", `\u202egnirts`)
+	evaluate[int](b, `[...document.querySelectorAll("article details")].map(e => e.open = true).length`)
+	expectEqual(b.workdir, "whether Persian runs from right to left", evaluate[bool](b, `{
+		const text = document.querySelector("[data-part=groups] .reason").firstChild, range = new Range();
+		const left = (from, to) => (range.setStart(text, from), range.setEnd(text, to), range.getBoundingClientRect().left);
+		left(0, 1) > left(text.length - 5, text.length) }`), true)
+	b.expectFitsWidth(320)
+	expectEqual(b.workdir, "the description", b.text(row+"[data-part=description]"), markup)
 	expectEqual(b.workdir, "injected elements", evaluate[int](b, `document.querySelectorAll("main :is(img, script, i, u, .injected)").length`), 0)
-	expectEqual(b.workdir, "the title", evaluate[string](b, "document.title"), "degraded · rita-host")
 }
 
-func expectLiveUpdates(b *tab) {
-	b.publishOrders(20)
-	b.awaitText(mailCard+"[data-part=settled]", "22 ack")
-	b.awaitText(mailCard+"[data-part=rateScale]", "peak")
-	b.awaitText(stuckCard+"[data-part=backlog]", "21")
-	b.awaitText(payCard+"[data-part=deadLetters] .count", "22")
-	b.contains(b.text(payCard+"[data-part=deadLetters] .more"), "oldest 10", "dlq list pay")
-	b.contains(b.text(stuckCard+"[data-part=failures] li"), "nak · trap", "unreachable", "attempt 1")
-	b.contains(b.text(stuckCard+".note"), "window of 1 is full")
-	for _, plot := range []string{mailCard + ".rate .line", stuckCard + ".backlog .line"} {
-		if height := evaluate[float64](b, fmt.Sprintf("document.querySelector(%q).getBBox().height", plot)); height < 10 {
-			b.Errorf("%s rises by %v", plot, height)
-		}
+func expectVerdicts(b *tab, broken string) {
+	b.awaitText("#items", "its last 223 attempts all failed")
+	b.awaitText("#items [data-part=state]", "failed\nfailing\nfailing\nblocked\nunbound")
+	expectEqual(b.workdir, "the names", b.text("#items a"), broken+"\nnaks\npay's\nstuck\naudit")
+	expectEqual(b.workdir, "the title", evaluate[string](b, "document.title"), "5 need attention · rita-host")
+	b.contains(b.text("#items code"), `rita-host dlq list 'pay'\''s' --store orders`)
+	var listed []string
+	for _, r := range runJSON[[]cli.ReactorReport](b.workdir, "reactor", "list", "--json") {
+		listed = append(listed, r.Name+" "+string(r.Verdict.State))
 	}
-	expectEqual(b.workdir, "lists still open after updates", evaluate[int](b, `document.querySelectorAll("details[open]").length`), 2)
+	expectEqual(b.workdir, "reactor list", listed, []string{"audit unbound", "mail ok", "naks failing", "pay's failing", "stuck blocked"})
+
+	row := b.rowOf("mail")
+	b.awaitText(row+"[data-part=settled]", "223 ack")
+	b.contains(b.text(row+"dd"), "mail.wasm", digest(b.guest("ack"))[:12], "unchanged since", "orders")
+	b.contains(b.text(row+"[data-part=rateScale]"), "peak")
+	b.click("#items li:nth-child(4) a")
+	b.awaitText(row+"[data-part=failureList] li", "nak · trap")
+	b.contains(b.text(row+".note"), "window of 1 is full")
+	if height := evaluate[float64](b, `[...document.querySelectorAll("[open] .backlog .line")].at(-1).getBBox().height`); height < 10 {
+		b.Errorf("the plot of the backlog rises by %v", height)
+	}
+}
+
+func expectDeadLetters(b *tab) {
+	row := b.rowOf("pay's")
+	b.awaitText(row+"[data-part=groups] [data-part=entity]", "order.220\norder.219\norder.218")
+	b.contains(b.text(row+"[data-part=progress]"), "the newest 200")
+	b.click(row + "[data-part=older]")
+	b.awaitText(row+"[data-part=progress]", "all 223")
+	expectEqual(b.workdir, "the groups", b.text(row+"[data-part=groups] .count"), "220\n1\n1\n1")
+	b.click(row + "[data-part=more]")
+	b.contains(b.text(row+"[data-part=entity]"), "order.198")
+
+	b.fill(row+"[data-part=search]", "order.117")
+	b.awaitText(row+"[data-part=progress]", "Found 1 in all 223")
+	shell := exec.CommandContext(b.Context(), "sh", "-c", `run() { "$0" "$@"; }; run`+strings.TrimPrefix(b.text(row+"[data-part=groups] [data-part=show] code"), "rita-host"), b.command().Path)
+	shell.Dir, shell.Env = b.dir, b.command().Env
+	shown, err := shell.Output()
+	b.must(err)
+	b.contains(string(shown), "order.117")
+}
+
+func expectOneLoginPrompt(b *tab) {
+	prompts := make(chan fetch.RequestID, 100)
+	b.must(chromedp.Listen(b.ctx, func(ev any) {
+		switch ev := ev.(type) {
+		case *fetch.EventRequestPaused:
+			go func() {
+				_, _ = chromedp.Call(b.ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: ev.RequestID})
+			}()
+		case *fetch.EventAuthRequired:
+			prompts <- ev.RequestID
+		}
+	}))
+	_, err := chromedp.Call(b.ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
+	b.must(err)
+	answer := func(response fetch.AuthChallengeResponse) {
+		b.eventually("the prompt", func() bool { return len(prompts) > 0 })
+		_, err := chromedp.Call(b.ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: <-prompts, AuthChallengeResponse: &response})
+		b.must(err)
+	}
+	b.replace("token", secret+"2")
+	answer(fetch.AuthChallengeResponse{Response: fetch.AuthChallengeResponseResponseCancelAuth})
+	before, _ := b.seen()
+	b.eventually("two more polls", func() bool { now, _ := b.seen(); return len(now) >= len(before)+2 })
+	expectEqual(b.workdir, "further prompts", len(prompts), 0)
+	b.contains(b.text("#stale"), "token has changed")
+	b.click("#login")
+	answer(fetch.AuthChallengeResponse{Response: fetch.AuthChallengeResponseResponseProvideCredentials, Username: "ada", Password: secret + "2"})
+	b.awaitText("#status", "attention")
 }

@@ -23,7 +23,7 @@ func (h *adminHost) expectDiskFull() {
 	h.await("the embedded server cannot write", "error", "disk full", "level", "ERROR")
 	h.contains(h.fail("publish", "--entity", "order.refused", "--type", "order-placed"), "disk full")
 	table, warnings := h.exec(0, "", "reactor", "list")
-	h.contains(table+warnings, "see info", "disk full")
+	h.contains(table+warnings, "blocked", "disk full")
 }
 
 // awaitIdle waits until the reactor has finished every event.

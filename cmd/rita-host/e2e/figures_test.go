@@ -12,7 +12,7 @@ func TestListShowsRedrivesThatWait(t *testing.T) {
 	s.awaitDeadLetters("mail", 12)
 	p.stop()
 	s.succeed("dlq", "redrive", "mail", "--all", "--yes")
-	s.contains(collapseSpaces(s.succeed("reactor", "list")), "DEAD LETTERS REDRIVES", "mail orders 0 0 0 0 12 no see info")
+	s.contains(collapseSpaces(s.succeed("reactor", "list")), "DEAD LETTERS REDRIVES", "mail orders 0 0 0 0 12 no unbound")
 }
 
 func TestListNamesEachProblemOnce(t *testing.T) {

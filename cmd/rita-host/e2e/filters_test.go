@@ -85,7 +85,7 @@ func TestFiltersRollOutAndBack(t *testing.T) {
 			f.publishBoth(1, 10)
 			f.awaitAcks(10, "invoice", pb)
 			oldA.await(differs, "difference", fmt.Sprint(pb.cmd.Process.Pid, " wants more"))
-			f.contains(f.succeed("reactor", "list"), "see info", "wants more")
+			f.contains(f.succeed("reactor", "list"), "warning", "wants more")
 			f.contains(f.succeed("reactor", "info", "mail"), fmt.Sprint(oldA.cmd.Process.Pid, `: the durable has the filters ["invoice.*.*" "order.*.*"], and this host's file has ["order.*.*"]`))
 			f.contains(oldA.withAdmin().awaitReadiness("200 degraded differs:mail"), "wants more")
 

@@ -79,7 +79,7 @@ func TestReactorLifecycleWithNoHostRunning(t *testing.T) {
 	info := s.succeed("reactor", "info", "audit")
 	s.contains(info, "no host is bound", `\x1b[2J`)
 	s.expectPrintable(info + s.succeed("reactor", "list", "--json"))
-	s.contains(collapseSpaces(s.succeed("reactor", "list")), "audit orders 2 0 0 0 0 no see info")
+	s.contains(collapseSpaces(s.succeed("reactor", "list")), "audit orders 2 0 0 0 0 no unbound")
 	s.contains(s.fail("reactor", "replay", "audit", "--from", "1", "--yes"), "start at sequence 2")
 
 	s.contains(s.fail("reactor", "delete", "audit"), "2 events unfinished", "--yes")
@@ -104,7 +104,7 @@ func TestPauseReplayAndStatusOfARunningHost(t *testing.T) {
 	s.succeed("reactor", "pause", "good")
 	s.publishOrders(3)
 	s.eventually("the retry", func() bool { return s.reactorInfo("stuck").Retrying == 1 })
-	s.contains(collapseSpaces(s.succeed("reactor", "list")), "good orders 3 0 0 0 0 yes paused", "stuck orders 2 0 1 0 0 yes see info")
+	s.contains(collapseSpaces(s.succeed("reactor", "list")), "good orders 3 0 0 0 0 yes paused", "stuck orders 2 0 1 0 0 yes blocked")
 	s.contains(s.succeed("reactor", "info", "stuck"), "window of 1 is full", p.await("reactor started", "reactor", "stuck")["digest"])
 	s.succeed("reactor", "resume", "good")
 	p.awaitNth(3, "ack", "reactor", "good")

@@ -68,6 +68,9 @@ func (p *processor) settle(a *attempt, decision settle.Decision) {
 		p.health.recordFailure(a)
 		p.retention.noteRetry(decision.Delay)
 	}
+	if decision.Action != settle.Requeue {
+		p.health.streak.record(a)
+	}
 	// Logging before the ack keeps the lines of an event's attempts in order.
 	p.log.record(a, decision)
 	if p.cfg.Observe != nil && decision.Action != settle.Requeue {

@@ -30,6 +30,8 @@ var (
 
 // health is the state that [Binding.Health] and [Status] report.
 type health struct {
+	streak streak
+
 	logger   *slog.Logger
 	blockage atomic.Pointer[blockage]
 

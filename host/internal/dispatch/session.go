@@ -13,6 +13,7 @@ import (
 	"github.com/rita-host/rita-host/host/internal/order"
 	"github.com/rita-host/rita-host/host/internal/pull"
 	"github.com/rita-host/rita-host/host/internal/settle"
+	"github.com/rita-host/rita-host/internal/escape"
 )
 
 const (
@@ -269,7 +270,7 @@ func (s *orderedSession) describe(status *Status, window int) {
 	for _, blocker := range blockers[:min(len(blockers), maxNamed)] {
 		who := "the stream"
 		if blocker.Key != "" {
-			who = fmt.Sprintf("entity %.200q", blocker.Key)
+			who = "entity " + escape.Quote(fmt.Sprintf("%.200s", blocker.Key))
 		}
 		status.addf("%s%s is held up by %s, which has failed %d times; %d more wait behind it",
 			full, who, nameOf(blocker.Sequence), s.lease.RetryState(blocker.Sequence).Attempts, blocker.QueueLen-1)

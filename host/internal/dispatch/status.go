@@ -11,6 +11,7 @@ import (
 
 	"github.com/rita-host/rita-host/host/internal/timerstore"
 	"github.com/rita-host/rita-host/internal/budget"
+	"github.com/rita-host/rita-host/internal/escape"
 	"github.com/rita-host/rita-host/internal/process"
 )
 
@@ -33,6 +34,11 @@ type Status struct {
 	// These say whether that was an attempt at a redrive or a timer.
 	RedriveFailed bool `json:"redrive_failed,omitempty"`
 	TimerFailed   bool `json:"timer_failed,omitempty"`
+	// Streak counts the consecutive attempts that ended in no Ack, and StreakReason is the latest's.
+	Streak       uint64 `json:"streak,omitempty"`
+	StreakReason string `json:"streak_reason,omitempty"`
+	// Stalled is the one of Problems that keeps events from being handled.
+	Stalled string `json:"stalled,omitempty"`
 	// Breaker is nil unless it is open.
 	Breaker *OpenBreaker `json:"breaker,omitempty"`
 	// Skip is the reply to a [SkipRequest].
@@ -77,6 +83,10 @@ func (b *Binding) status() Status {
 	status := Status{Host: process.Name(), Version: b.cfg.Version, Breaker: b.Breaker()}
 	standby, warnings, err := b.Health()
 	status.Standby = standby
+	if err != nil {
+		status.Stalled = err.Error()
+	}
+	status.Streak, status.StreakReason = b.health.streak.read()
 	for _, problem := range append([]error{err, budget.Problem()}, warnings...) {
 		if problem != nil {
 			status.addf("%v", problem)
@@ -92,8 +102,8 @@ func (b *Binding) status() Status {
 		session.describe(&status, b.cfg.Source.Durable.Config.MaxAckPending)
 	}
 	if status.RedriveFailed, status.TimerFailed = last.redriven, last.timer; last.attempt > 0 {
-		status.LastFailure = fmt.Sprintf("%s of %.200q failed attempt %d, %v ago: %.1000s",
-			nameOf(last.sequence), last.entity, last.attempt, time.Since(last.at).Round(time.Second), last.reason)
+		status.LastFailure = fmt.Sprintf("%s of %s failed attempt %d, %v ago: %.1000s",
+			nameOf(last.sequence), escape.Quote(fmt.Sprintf("%.200s", last.entity)), last.attempt, time.Since(last.at).Round(time.Second), last.reason)
 	}
 	return status
 }

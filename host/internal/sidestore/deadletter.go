@@ -236,6 +236,15 @@ func (s ReactorStore) DeadLetters(ctx context.Context, after uint64) iter.Seq2[*
 	}
 }
 
+// NewestDeadLetter returns the highest ID, or 0.
+func (s ReactorStore) NewestDeadLetter(ctx context.Context) (uint64, error) {
+	last, err := s.get(ctx, kindDead+".*")
+	if err != nil {
+		return 0, ignoreNotFound(err)
+	}
+	return last.Sequence, nil
+}
+
 // CountDeadLetters counts the dead letters.
 func (s ReactorStore) CountDeadLetters(ctx context.Context) (uint64, error) {
 	n, err := s.count(ctx, kindDead)

@@ -15,6 +15,9 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/logging"
 )
 
+// noPromptHeader marks a request whose refusal must not make the browser ask for a login.
+const noPromptHeader = "Rita-No-Prompt"
+
 // guard checks the Host header and the token of each request.
 type guard struct {
 	cfg      config.Admin
@@ -56,7 +59,9 @@ func (g *guard) allowsHost(header string) bool {
 func (g *guard) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !g.isAuthorized(r) {
-			w.Header().Set("WWW-Authenticate", `Basic realm="rita-host", charset="UTF-8"`)
+			if r.Header.Get(noPromptHeader) == "" {
+				w.Header().Set("WWW-Authenticate", `Basic realm="rita-host", charset="UTF-8"`)
+			}
 			http.Error(w, "give the token of [admin] as a bearer token, or as the password of any user", http.StatusUnauthorized)
 			return
 		}

@@ -13,13 +13,17 @@ import (
 const (
 	// cacheTTL is how long a result is reused before JetStream is asked again.
 	cacheTTL = time.Second
-	// staleAfter is the age from which a result is no longer returned.
-	staleAfter = 5 * time.Second
+	// staleAfter is the age, in TTLs, from which a result is no longer returned.
+	staleAfter = 5
 	// maxWait bounds a caller's wait, and readTimeout the read of one reactor.
 	maxWait     = 2 * time.Second
 	readTimeout = 3 * time.Second
 	// maxReads is how many reactors a cache reads at once.
 	maxReads = 16
+	// maxPageReads takes its place for the page, whose reads mostly wait for hosts to reply.
+	maxPageReads = 64
+	// pageTTLPerReactor keeps the page from reading more than 100 reactors a second.
+	pageTTLPerReactor = 10 * time.Millisecond
 )
 
 var (
@@ -56,10 +60,12 @@ type entry[T any] struct {
 type result[T any] struct {
 	value T
 	err   error
+	// isFirst is true if err only means that the first read has not ended.
+	isFirst bool
 }
 
-func newCache[T any](read readFunc[T]) *cache[T] {
-	return &cache[T]{read: read, slots: make(chan struct{}, maxReads)}
+func newCache[T any](read readFunc[T], slots int) *cache[T] {
+	return &cache[T]{read: read, slots: make(chan struct{}, slots)}
 }
 
 // get returns a result for each reactor of the snapshot, in order. A stale result is
@@ -72,7 +78,8 @@ func (c *cache[T]) get(snap snapshot) []result[T] {
 		}
 		return results
 	}
-	entries, pending := c.refresh(snap.reactors)
+	ttl := max(snap.ttl, cacheTTL)
+	entries, pending := c.refresh(snap.reactors, ttl)
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	for _, done := range pending {
@@ -84,15 +91,23 @@ func (c *cache[T]) get(snap snapshot) []result[T] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, e := range entries {
-		if results[i].err = errReadTimeout; time.Since(e.started) < staleAfter {
+		results[i] = result[T]{err: errReadTimeout, isFirst: e.started.IsZero()}
+		if time.Since(e.started) < staleAfter*ttl {
 			results[i] = e.result
 		}
 	}
 	return results
 }
 
+// has reports whether the latest get included a reactor.
+func (c *cache[T]) has(key cacheKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[key] != nil
+}
+
 // refresh starts the reads that are due, and drops the entries of all other reactors.
-func (c *cache[T]) refresh(reactors []reactor) (entries []*entry[T], pending []<-chan struct{}) {
+func (c *cache[T]) refresh(reactors []reactor, ttl time.Duration) (entries []*entry[T], pending []<-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := make(map[cacheKey]*entry[T], len(reactors))
@@ -102,11 +117,12 @@ func (c *cache[T]) refresh(reactors []reactor) (entries []*entry[T], pending []<
 		if e == nil {
 			e = &entry[T]{}
 		}
-		if e.done == nil && time.Since(e.ended) >= cacheTTL {
+		if e.done == nil && time.Since(e.ended) >= ttl {
 			e.done = make(chan struct{})
 			go c.load(e, r.State, e.value)
 		}
-		if e.done != nil {
+		// With a longer TTL, a refresh may take longer than any caller should wait.
+		if e.done != nil && (ttl == cacheTTL || time.Since(e.started) >= staleAfter*ttl) {
 			pending = append(pending, e.done)
 		}
 		current[key], entries = e, append(entries, e)
@@ -130,5 +146,5 @@ func (c *cache[T]) load(e *entry[T], state supervisor.State, last T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(e.done)
-	*e = entry[T]{result: result[T]{value, err}, started: started, ended: time.Now()}
+	*e = entry[T]{result: result[T]{value: value, err: err}, started: started, ended: time.Now()}
 }

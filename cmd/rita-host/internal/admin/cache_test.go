@@ -31,7 +31,7 @@ func TestCacheSharesAResultUntilItIsStale(t *testing.T) {
 				<-hang // Like nats.go when it holds its lock, this ignores the context.
 			}
 			return last + 1, nil
-		})
+		}, maxReads)
 		expect := func(after time.Duration, want result[int], wantWait time.Duration) {
 			t.Helper()
 			time.Sleep(after)
@@ -55,7 +55,7 @@ func TestCacheLimitsConcurrentReads(t *testing.T) {
 			started.Add(1)
 			<-ctx.Done()
 			return 0, ctx.Err()
-		})
+		}, maxReads)
 		const reactors = 3 * maxReads
 		for range 5 {
 			go c.get(snapshotOf(reactors))

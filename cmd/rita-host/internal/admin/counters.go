@@ -45,6 +45,9 @@ type counters struct {
 	// Health stops reporting that after Unbind.
 	deleted atomic.Pointer[host.Reactor]
 
+	// loaded is when the module started to serve, or nil.
+	loaded atomic.Pointer[time.Time]
+
 	mu        sync.Mutex
 	failures  []failure // oldest first, one per event
 	lastFault failure
@@ -53,6 +56,8 @@ type counters struct {
 type failure struct {
 	host.Outcome
 	at time.Time
+	// digest is that of the module that failed.
+	digest string
 }
 
 func newCounters(reactor string) *counters {
@@ -91,19 +96,24 @@ func (m *Monitor) BatchHandler(reactor string, next host.BatchHandler) host.Batc
 
 // Observer returns the function that counts a new binding's attempts. It resets the
 // fault streak.
-func (m *Monitor) Observer(reactor string) func(host.Outcome) {
+func (m *Monitor) Observer(reactor, digest string) func(host.Outcome) {
 	c := m.countersOf(reactor)
 	c.streak.Store(0)
 	c.deleted.Store(nil)
-	return c.observe
+	c.loaded.CompareAndSwap(nil, new(time.Now()))
+	return func(o host.Outcome) { c.observe(o, digest) }
 }
 
 // Swapped counts a change of module.
-func (m *Monitor) Swapped(reactor string) { m.countersOf(reactor).swaps.Add(1) }
+func (m *Monitor) Swapped(reactor string) {
+	c := m.countersOf(reactor)
+	c.loaded.Store(new(time.Now()))
+	c.swaps.Add(1)
+}
 
-func (c *counters) observe(o host.Outcome) {
+func (c *counters) observe(o host.Outcome, digest string) {
 	if o.Status != abi.Ack {
-		c.addFailure(failure{o, time.Now()})
+		c.addFailure(failure{o, time.Now(), digest})
 	}
 	switch undecoded := o.Entity == "" && o.Type == ""; {
 	case o.Fault != "":

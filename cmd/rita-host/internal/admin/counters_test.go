@@ -14,7 +14,7 @@ import (
 func countedAck() func() {
 	m := NewMonitor("test", nil)
 	handle := m.Handler("mail", func(context.Context, *host.Event) error { return nil })
-	observe := m.Observer("mail")
+	observe := m.Observer("mail", "")
 	return func() {
 		err := handle(context.Background(), nil)
 		observe(host.Outcome{Sequence: 1, Entity: "order.1", Type: "order-placed", Attempt: 1, Status: abi.StatusOf(err)})
@@ -48,7 +48,7 @@ func TestAckAllocatesNothing(t *testing.T) {
 func TestRecentFailuresAreBoundedAndOnePerEvent(t *testing.T) {
 	m := newCounters("mail")
 	for _, sequence := range []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 5, 5} {
-		m.observe(host.Outcome{Sequence: sequence, Entity: "order.1", Status: abi.Nak})
+		m.observe(host.Outcome{Sequence: sequence, Entity: "order.1", Status: abi.Nak}, "")
 	}
 	failures, _ := m.recentFailures()
 	var got []uint64
@@ -62,8 +62,8 @@ func TestRecentFailuresAreBoundedAndOnePerEvent(t *testing.T) {
 
 func TestUndecodableMessageDoesNotResetTheFaultStreak(t *testing.T) {
 	m := newCounters("mail")
-	m.observe(host.Outcome{Entity: "order.1", Status: abi.Nak, Fault: abi.FaultTrap})
-	m.observe(host.Outcome{Status: abi.Term})
+	m.observe(host.Outcome{Entity: "order.1", Status: abi.Nak, Fault: abi.FaultTrap}, "")
+	m.observe(host.Outcome{Status: abi.Term}, "")
 	if got := m.streak.Load(); got != 1 {
 		t.Errorf("the streak is %d", got)
 	}
@@ -100,12 +100,12 @@ func TestFailureCause(t *testing.T) {
 	}
 	request := func(status fixedStatus) { _, _ = m.Transport("mail", status).RoundTrip(nil) } //nolint:bodyclose // There is no body.
 	expect("unknown")
-	c.observe(host.Outcome{Status: abi.Nak})
+	c.observe(host.Outcome{Status: abi.Nak}, "")
 	expect("nak")
 	request(http.StatusServiceUnavailable)
 	expect("http_5xx")
 	request(http.StatusOK)
 	expect("nak")
-	c.observe(host.Outcome{Status: abi.Nak, Fault: abi.FaultTimeout})
+	c.observe(host.Outcome{Status: abi.Nak, Fault: abi.FaultTimeout}, "")
 	expect("timeout")
 }

@@ -43,6 +43,8 @@ const (
 	condFaulting Condition = "faulting"
 	condStalled  Condition = "stalled"
 	condFailed   Condition = "failed"
+	// condUnconfigured is only on the page, for a durable that is not a reactor of this host.
+	condUnconfigured Condition = "unconfigured"
 
 	condOutdated  Condition = "outdated"
 	condRetention Condition = "retention"
@@ -109,6 +111,8 @@ type snapshot struct {
 	health    Health
 	connected bool
 	reactors  []reactor
+	// ttl replaces cacheTTL if it is longer.
+	ttl time.Duration
 }
 
 // reactor is one reactor in a snapshot.

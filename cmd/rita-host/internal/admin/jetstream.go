@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/verdict"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -29,21 +30,20 @@ type consumerStats struct {
 	oldest time.Time
 }
 
-// age is never negative, even if the server's clock is ahead.
-func (d *consumerStats) age() time.Duration {
-	if d.oldest.IsZero() {
+// ageOf is never negative, even if the server's clock is ahead.
+func ageOf(oldest time.Time) time.Duration {
+	if oldest.IsZero() {
 		return 0
 	}
-	return max(time.Since(d.oldest), 0)
+	return max(time.Since(oldest), 0)
 }
 
 // details is what the page reads from JetStream.
 type details struct {
-	stats
-	// status is nil when consumer is.
-	status *host.ReactorStatus
-	list   []Failure
-	listed time.Time
+	facts       verdict.Facts
+	deadLetters *uint64
+	list        []Failure
+	listed      time.Time
 }
 
 // handleOf also finds a reactor that is not running here, as that is when its
@@ -88,17 +88,13 @@ func countDeadLetters(ctx context.Context, state supervisor.State) (*uint64, err
 }
 
 func readDetails(ctx context.Context, state supervisor.State, last details) (d details, err error) {
-	var status *host.ReactorStatus
 	handle, err := handleOf(ctx, state)
 	if err == nil {
-		status, err = handle.Status(ctx)
-	}
-	if err == nil {
-		d.consumer, err = readConsumerStats(ctx, handle, status.ReactorInfo)
+		d.facts, err = verdict.Read(ctx, state.Events, handle)
 	}
 	switch {
 	case err == nil:
-		d.status, d.deadLetters = status, &status.DeadLetters
+		d.deadLetters = &d.facts.Status.DeadLetters
 	case errors.Is(err, host.ErrReactorNotFound): // Dead letters outlive their consumer.
 		d.deadLetters, err = countDeadLetters(ctx, state)
 	}
@@ -124,11 +120,7 @@ func listDeadLetters(ctx context.Context, state supervisor.State) (list []Failur
 		if err != nil {
 			return nil, err
 		}
-		ev := dead.Event
-		list = append(list, Failure{
-			Time: dead.Time, Sequence: ev.Sequence, Entity: sanitize(cmp.Or(ev.Entity, ev.Subject)), Type: sanitize(ev.Type), Attempt: dead.Attempts,
-			Result: string(dead.Cause), Fault: dead.Fault, Reason: sanitize(dead.Reason), DeadLetter: dead.ID,
-		})
+		list = append(list, failureOf(dead))
 		if len(list) == maxListed {
 			break
 		}

@@ -171,7 +171,7 @@ func (s scrape) sendStats(reactor string, read result[stats]) {
 	if d := read.value.consumer; d != nil {
 		s.send(backlog, float64(d.Pending), reactor)
 		s.send(unacknowledged, float64(d.Unacknowledged), reactor)
-		s.send(oldestAge, d.age().Seconds(), reactor)
+		s.send(oldestAge, ageOf(d.oldest).Seconds(), reactor)
 		s.sendBool(paused, d.Paused, reactor)
 	}
 	if n := read.value.deadLetters; n != nil {

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/supervisor"
+	"github.com/rita-host/rita-host/host"
 )
 
 // Monitor collects what the listener serves. It is a [supervisor.Monitor] and a
@@ -28,13 +30,16 @@ type Monitor struct {
 	counters map[string]*counters
 
 	// The caches are separate, so that viewers of the page cannot starve a scrape.
-	scrapeCache *cache[stats]
-	pageCache   *cache[details]
+	scrapeCache  *cache[stats]
+	pageCache    *cache[details]
+	durableCache *cache[[]*host.ReactorInfo]
+	searches     *semaphore.Weighted
 }
 
 type attachment struct {
 	conn   *nats.Conn
 	states func() []supervisor.State
+	config func() supervisor.ConfigStatus
 }
 
 // NewMonitor returns the monitor of a host that is starting. diskErr returns the reason why
@@ -42,13 +47,21 @@ type attachment struct {
 func NewMonitor(version string, diskErr func() error) *Monitor {
 	return &Monitor{
 		version: version, started: time.Now(), diskErr: diskErr,
-		counters: map[string]*counters{}, scrapeCache: newCache(readStats), pageCache: newCache(readDetails),
+		counters: map[string]*counters{}, scrapeCache: newCache(readStats, maxReads), pageCache: newCache(readDetails, maxPageReads),
+		durableCache: newCache(listWaiting, maxReads), searches: semaphore.NewWeighted(maxSearches),
 	}
 }
 
 // Attach records that the host is connected and knows its reactors.
-func (m *Monitor) Attach(conn *nats.Conn, states func() []supervisor.State) {
-	m.attached.Store(&attachment{conn, states})
+func (m *Monitor) Attach(conn *nats.Conn, states func() []supervisor.State, config func() supervisor.ConfigStatus) {
+	m.attached.Store(&attachment{conn, states, config})
+}
+
+func (m *Monitor) config() supervisor.ConfigStatus {
+	if attached := m.attached.Load(); attached != nil {
+		return attached.config()
+	}
+	return supervisor.ConfigStatus{}
 }
 
 // Drain records that the host has begun to stop.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -20,6 +21,11 @@ var pageFiles = []struct{ route, file, contentType string }{
 	{"/page/style.css", "page/style.css", "text/css; charset=utf-8"},
 	{"/page/main.js", "page/main.js", javaScript},
 	{"/page/card.js", "page/card.js", javaScript},
+	{"/page/attention.js", "page/attention.js", javaScript},
+	{"/page/failures.js", "page/failures.js", javaScript},
+	{"/page/list.js", "page/list.js", javaScript},
+	{"/page/rate.js", "page/rate.js", javaScript},
+	{"/page/request.js", "page/request.js", javaScript},
 	{"/page/plot.js", "page/plot.js", javaScript},
 	{"/page/text.js", "page/text.js", javaScript},
 	{"/page/icon.svg", "page/icon.svg", "image/svg+xml"},
@@ -42,7 +48,12 @@ func routes(g *guard, monitor *Monitor, errorLog *log.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(monitor, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	private("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError}).ServeHTTP)
-	private("/page/report.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, monitor.report()) })
+	private("/page/report.json", func(w http.ResponseWriter, r *http.Request) {
+		// The page names the reactors whose failures it shows.
+		open, isBrief := r.URL.Query()["open"]
+		writeJSON(w, http.StatusOK, monitor.report(func(reactor string) bool { return !isBrief || slices.Contains(open, reactor) }))
+	})
+	private("/page/letters.json", monitor.serveDeadLetters)
 	for _, f := range pageFiles {
 		private(f.route, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", f.contentType)
@@ -66,7 +77,7 @@ func probe(g *guard, monitor *Monitor, passes func(Health) bool) http.HandlerFun
 	}
 }
 
-func writeJSON[T Health | Report](w http.ResponseWriter, code int, value T) {
+func writeJSON[T Health | Report | deadLetterPage](w http.ResponseWriter, code int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(value) // It fails only when the client has gone.

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/verdict"
 	"github.com/rita-host/rita-host/host"
 )
 
@@ -36,6 +38,7 @@ type ReactorReport struct {
 	Bindings    []BindingReport `json:"bindings"`
 	Problems    []string        `json:"problems"`
 	Config      json.RawMessage `json:"config"`
+	Verdict     verdict.Verdict `json:"verdict"`
 
 	handle *host.Reactor
 	status *host.ReactorStatus
@@ -100,9 +103,12 @@ func (t *target) report(ctx context.Context) (*ReactorReport, error) {
 		return nil, err
 	}
 	defer poll.Close()
-	s, err := reactor.Status(ctx)
-	if err != nil {
+	facts, err := verdict.Read(ctx, t.scoped(), reactor)
+	s := facts.Status
+	if s == nil {
 		return nil, err
+	} else if err != nil {
+		facts.ReadError = err.Error()
 	}
 	r := &ReactorReport{
 		Name: t.name, Store: t.store.Name, Tenant: s.Tenant, Declared: t.isDeclared(), Owner: s.Config.Metadata[config.OwnerKey],
@@ -114,6 +120,7 @@ func (t *target) report(ctx context.Context) (*ReactorReport, error) {
 		r.Breaker = &BreakerReport{s.Breaker.Since.UTC(), s.Breaker.Reason}
 	}
 	if t.diskErr != nil {
+		facts.Stalled = t.diskErr.Error()
 		r.Problems = append([]string{t.diskErr.Error()}, r.Problems...)
 	}
 	for _, b := range s.Bindings {
@@ -123,10 +130,20 @@ func (t *target) report(ctx context.Context) (*ReactorReport, error) {
 	case err != nil:
 		r.Module.Source, r.Problems = sourceUnknown, append(r.Problems, err.Error())
 	case record.Current != 0 || r.Declared || r.Owner == config.OwnedByFile || r.Owner == config.OwnedByAutoload:
-		r.addDeployment(record, poll.Replies(ctx, len(r.Bindings)))
+		hosts := poll.Replies(ctx, len(r.Bindings))
+		r.addDeployment(record, hosts)
+		for _, h := range hosts {
+			if h.Status.Digest == "" && h.Status.Problem != "" {
+				facts.LoadError = h.Host + ": " + h.Status.Problem
+			}
+		}
 	default:
 		r.Module.Source = sourceNone
 	}
+	if added := r.Problems[len(s.Problems):]; len(added) > 0 {
+		facts.Warning = added[0]
+	}
+	r.Verdict = verdict.Of(verdict.Target{Reactor: t.name, Store: t.store.Name, Config: t.file.Path}, facts, time.Now())
 	return r, nil
 }
 
@@ -174,7 +191,7 @@ var reactorTable = listFormat[*ReactorReport]{
 	header: row("NAME", "STORE", "BACKLOG", "IN FLIGHT", "RETRYING", "DEAD LETTERS", "REDRIVES", "BOUND", "STATE", "MODULE"),
 	empty:  "no reactors",
 	item: func(r *ReactorReport) string {
-		store, bound, state, module := r.Store, "no", "ok", r.Module.Source
+		store, bound, state, module := r.Store, "no", string(r.Verdict.State), r.Module.Source
 		if r.Tenant != "" {
 			store += "/" + r.Tenant
 		}
@@ -183,19 +200,19 @@ var reactorTable = listFormat[*ReactorReport]{
 		} else if r.Bound {
 			bound = "yes"
 		}
-		switch {
-		case r.Paused:
-			state = "paused"
-		case r.Breaker != nil:
-			state = "breaker"
-		case len(r.Problems) > 0:
-			state = "see info"
-		}
 		if module == sourceDeploy {
 			module = fmt.Sprintf("deployed v%d", r.Module.Version)
 		}
 		return row(r.Name, store, fmt.Sprint(r.Backlog), fmt.Sprint(r.InFlight), fmt.Sprint(r.Retrying), fmt.Sprint(r.DeadLetters), fmt.Sprint(r.Redrives), bound, state, module)
 	},
+}
+
+// explanations returns the problems, after the verdict's reason where they do not give it.
+func (r *ReactorReport) explanations() []string {
+	if v := r.Verdict; slices.Contains([]verdict.State{verdict.Failing, verdict.Behind, verdict.DeadLetters, verdict.Unknown}, v.State) {
+		return append([]string{strings.TrimSuffix(v.Reason+": "+v.Detail, ": ")}, r.Problems...)
+	}
+	return r.Problems
 }
 
 // printProblems prints each distinct problem once, after the first reactors that have it.
@@ -204,7 +221,7 @@ func printProblems(w io.Writer, reports []*ReactorReport) error {
 	var problems []string
 	namesOf := map[string][]string{}
 	for _, r := range reports {
-		for _, problem := range r.Problems {
+		for _, problem := range r.explanations() {
 			if namesOf[problem] == nil {
 				problems = append(problems, problem)
 			}
@@ -282,7 +299,7 @@ var reactorDetails = listFormat[*ReactorReport]{item: func(r *ReactorReport) str
 		bindings = append(bindings, line)
 	}
 	d.add("bound to", orElse(bindings, "nothing")...)
-	d.add("problems", orElse(r.Problems, "none")...)
+	d.add("problems", orElse(r.explanations(), "none")...)
 	return d.String()
 }}
 

@@ -106,7 +106,7 @@ func (a *app) run(ctx context.Context, path string, flags runFlags) (err error) 
 	if err := reloader.Start(ctx, file); err != nil {
 		return err
 	}
-	monitor.Attach(conn.JetStream().Conn(), reactors.States)
+	monitor.Attach(conn.JetStream().Conn(), reactors.States, reloader.Status)
 	started := reactors.Started()
 
 	tasks, ctx := errgroup.WithContext(ctx)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/internal/escape"
 )
 
 // New returns a logger that writes to w in the format "text" or "json", at the
@@ -95,7 +96,7 @@ func (h textHandler) Handle(ctx context.Context, record slog.Record) error {
 	_, err := fmt.Fprintf(h.out.w, "%s %s %s%s%s",
 		record.Time.Format("2006-01-02 15:04:05.000"), h.out.label(record.Level),
 		text.EscapeLines(record.Message, blockIndent),
-		bytes.TrimPrefix(h.out.attrs.Bytes(), []byte(zeroRecordPrefix)), blocks.String())
+		escape.RestoreJoiners(strings.TrimPrefix(h.out.attrs.String(), zeroRecordPrefix)), blocks.String())
 	return err
 }
 

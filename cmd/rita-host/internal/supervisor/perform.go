@@ -131,7 +131,7 @@ func (w *worker) bind(ctx context.Context, s step) error {
 		host.WithFilters(s.durable.config.Filters...),
 	}
 	if monitor := w.shared.Monitor; monitor != nil {
-		opts = append(opts, host.WithObserver(monitor.Observer(spec.Name())))
+		opts = append(opts, host.WithObserver(monitor.Observer(spec.Name(), m.Digest())))
 	}
 	err := w.whileWanted(ctx, s, func(ctx context.Context) error {
 		return jsutil.Retry(ctx, w.retryConfig(), func(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
@@ -43,6 +44,30 @@ type Reloader struct {
 	budgetWarnings config.Problems
 
 	reloadErrors, scanErrors logging.Once
+
+	status atomic.Pointer[ConfigStatus]
+}
+
+// ConfigStatus is the active configuration, as of the last attempt to reload it.
+type ConfigStatus struct {
+	Path   string
+	Stores map[config.Store]*host.Store
+	// Refused says why each edited file is not applied.
+	Refused []string
+}
+
+// Status may be called from any goroutine after Start.
+func (r *Reloader) Status() ConfigStatus { return *r.status.Load() }
+
+func (r *Reloader) setStatus(reloadErr error) {
+	status := &ConfigStatus{Path: r.file.Path, Stores: r.stores}
+	if reloadErr != nil {
+		status.Refused = []string{reloadErr.Error()}
+	}
+	for _, problem := range r.file.Refused {
+		status.Refused = append(status.Refused, problem.String())
+	}
+	r.status.Store(status)
 }
 
 // Start opens the stores of a valid file and starts its reactors.
@@ -50,6 +75,7 @@ func (r *Reloader) Start(ctx context.Context, file *config.File) error {
 	if err := r.activate(ctx, file); err != nil {
 		return err
 	}
+	r.setStatus(nil)
 	r.apply(false)
 	return nil
 }
@@ -75,8 +101,11 @@ func (r *Reloader) Run(ctx context.Context, hangups <-chan os.Signal) {
 }
 
 func (r *Reloader) refresh(ctx context.Context, retry bool) {
-	if err := r.reload(ctx, retry); ctx.Err() == nil && r.reloadErrors.IsNew(err) {
-		r.Log.Error("configuration not reloaded; nothing changed", "error", err)
+	if err := r.reload(ctx, retry); ctx.Err() == nil {
+		r.setStatus(err)
+		if r.reloadErrors.IsNew(err) {
+			r.Log.Error("configuration not reloaded; nothing changed", "error", err)
+		}
 	}
 	r.apply(retry)
 }

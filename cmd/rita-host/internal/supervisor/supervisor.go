@@ -42,8 +42,8 @@ type Monitor interface {
 	Handler(reactor string, next host.Handler) host.Handler
 	BatchHandler(reactor string, next host.BatchHandler) host.BatchHandler
 	Transport(reactor string, next http.RoundTripper) http.RoundTripper
-	// Observer returns the function that sees a reactor's settled attempts.
-	Observer(reactor string) func(host.Outcome)
+	// Observer returns the function that sees a reactor's settled attempts under one module.
+	Observer(reactor, digest string) func(host.Outcome)
 	// Swapped is called when another module has taken over.
 	Swapped(reactor string)
 }

@@ -1,60 +1,67 @@
 // Polls the host for its report while the page is visible, and shows it.
 
-import { fillCard } from "./card.js";
-import { count, formatDuration, joined, renderList, setBadge, setNotes, setText, toneOf } from "./text.js";
+import { showAttention } from "./attention.js";
+import { openNames, showReactors } from "./list.js";
+import { logIn, request } from "./request.js";
+import { byId, count, formatDuration, formatNumber, joined, setBadge, setText } from "./text.js";
 
 const interval = 2000;
-const fetchTimeout = 8000;
-// Not relative to the page's own URL: fetch refuses one that has a password in it.
-const source = new URL("page/report.json", location.origin + location.pathname);
+let lastUpdate, hasAskedForLogin = false;
 
-const byId = (id) => document.getElementById(id);
-let lastUpdate;
-
-function showStatus(status, alerts) {
-  setBadge(byId("status"), status);
-  setNotes(byId("alerts"), alerts);
+function showStatus(status, tone, staleNotice = "") {
+  setBadge(byId("status"), status, tone);
   document.title = joined(status !== "ok" && status, "rita-host");
-  document.body.classList.toggle("stale", status === "unreachable");
+  setText(byId("staleText"), staleNotice);
+  byId("stale").hidden = !staleNotice;
+  byId("login").hidden = status !== "logged out";
+  document.body.classList.toggle("stale", Boolean(staleNotice));
 }
 
 function show(report) {
-  const hostProblems = report.problems.filter((problem) => !problem.reactor);
-  showStatus(report.status, hostProblems.map((problem) => ({ tone: toneOf(problem.kind), text: problem.reason })));
+  const reactors = [...report.reactors, ...(report.unconfigured ?? [])];
+  const urgent = showAttention(report, reactors);
+  const unread = reactors.filter(({ verdict }) => verdict.state === "unknown" && !verdict.attention).length;
+  if (["starting", "draining"].includes(report.status)) showStatus(report.status);
+  else if (urgent > 0) showStatus(`${formatNumber(urgent)} ${urgent === 1 ? "needs" : "need"} attention`, document.querySelector("#items [data-tone=bad]") ? "bad" : "warn");
+  else showStatus(unread > 0 ? "loading" : report.status);
   const up = (Date.parse(report.time) - Date.parse(report.started)) / 1000;
   setText(byId("about"), joined(report.host, report.version, `up ${formatDuration(up)}`));
-  setText(byId("summary"), summarize(report));
-  renderList(byId("reactors"), "card", report.reactors, (reactor) => reactor.name, (card, reactor) => fillCard(card, reactor, report));
+  setText(byId("summary"), summarize(report, urgent, unread));
+  setText(byId("total"), formatNumber(reactors.length));
+  showReactors(report, reactors);
 }
 
-function summarize({ reactors, status }) {
+function summarize({ reactors, status, connected }, urgent, unread) {
   if (reactors.length === 0) return status === "starting" ? "" : "No reactors yet. Add a [[reactor]] to host.toml, and it appears here.";
-  const unhealthy = reactors.filter((reactor) => reactor.problems?.some((problem) => problem.kind !== "starting"));
-  const deadLetters = reactors.reduce((sum, reactor) => sum + reactor.letter_count, 0); // NaN if one is unknown
-  return joined(
-    count(reactors.length, "reactor"),
-    deadLetters > 0 && count(deadLetters, "dead letter"),
-    unhealthy.length > 0 && `with problems: ${unhealthy.map((reactor) => reactor.name).join(", ")}`);
+  if (unread > 0 && connected) return `Still reading ${count(unread, "reactor")} from the server.`;
+  return urgent === 0 && status === "ok" ? "Nothing needs attention." : "";
 }
 
-function showUnreachable(cause) {
-  const since = lastUpdate ? ` What follows is from ${lastUpdate.toLocaleTimeString()}.` : "";
-  showStatus("unreachable", [{ tone: "bad", text: `${cause}${since} Trying again.` }]);
+function showStale(status, cause) {
+  showStatus(status, "bad", cause + (lastUpdate ? ` This page is from ${lastUpdate.toLocaleTimeString()}.` : ""));
 }
 
 async function update() {
   let report;
   try {
-    const response = await fetch(source, { signal: AbortSignal.timeout(fetchTimeout) });
-    if (response.status === 401) return showUnreachable("The host refuses the token; reload the page to enter another.");
-    if (!response.ok) return showUnreachable(`The host answers with status ${response.status}.`);
+    let response = await request("report.json", ["", ...openNames()].map((name) => ["open", name]));
+    if (response.status === 401) {
+      showStale("logged out", "The token has changed. Log in with the new one as the password.");
+      if (hasAskedForLogin) return;
+      hasAskedForLogin = true;
+      response = await logIn();
+      if (response.status === 401) return;
+    }
+    if (!response.ok) return showStale("unreachable", `The host answers with status ${response.status}.`);
     report = await response.json();
   } catch {
-    return showUnreachable("The host does not answer.");
+    return showStale("unreachable", "The host does not answer.");
   }
-  lastUpdate = new Date();
+  [lastUpdate, hasAskedForLogin] = [new Date(), false];
   show(report);
 }
+
+byId("login").addEventListener("click", () => logIn().catch(reportError));
 
 const nextEvent = (target, name) => new Promise((resolve) => target.addEventListener(name, resolve, { once: true }));
 

@@ -2,6 +2,12 @@
 
 export const unknown = "–";
 
+export const byId = (id) => document.getElementById(id);
+
+export const keyOf = (reactor) => `${reactor.store}/${reactor.name}`;
+
+export const short = (digest) => digest.slice(0, 12);
+
 // setText leaves equal text alone, so that a selection survives an update.
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -26,17 +32,18 @@ export function setChildren(parent, elements) {
 const rendered = new WeakMap();
 
 // renderList fills parent with a copy of a template for each item. It reuses the copy
-// while the item's key is unchanged.
-export function renderList(parent, template, items, keyOf, fill) {
+// while the item's key is unchanged, and returns the copies by key.
+export function renderList(parent, template, items, keyFor, fill) {
   const before = rendered.get(parent) ?? new Map();
   const after = new Map();
   items.forEach((item, i) => {
-    const key = keyOf(item, i);
+    const key = keyFor(item, i);
     after.set(key, before.get(key) ?? cloneTemplate(template));
     fill(after.get(key), item);
   });
   rendered.set(parent, after);
   setChildren(parent, [...after.values()].map((parts) => parts.root));
+  return after;
 }
 
 export function setNotes(parent, notes) {
@@ -46,10 +53,25 @@ export function setNotes(parent, notes) {
   });
 }
 
+// setCommand shows a shell command, if there is one, with a button that copies it.
+export function setCommand(parent, command) {
+  renderList(parent, "command", command ? [command] : [], () => 0, ({ code, copy }) => {
+    setText(code, command);
+    copy.onclick = async () => {
+      getSelection().selectAllChildren(code);
+      // A page that is served over HTTP has no navigator.clipboard, except on loopback.
+      const copied = await navigator.clipboard?.writeText(command).then(() => true, () => false) || document.execCommand("copy");
+      setText(copy, copied ? "Copied" : "Selected");
+      setTimeout(() => setText(copy, "Copy"), 1500);
+    };
+  });
+}
+
 const tones = {
   ok: "good", running: "good",
-  starting: "calm", standby: "calm", draining: "calm", paused: "calm",
-  degraded: "warn", breaker: "warn", outdated: "warn", retention: "warn", differs: "warn", memory: "warn", nak: "warn",
+  loading: "calm", unknown: "calm", starting: "calm", standby: "calm", draining: "calm",
+  degraded: "warn", outdated: "warn", retention: "warn", differs: "warn", memory: "warn", nak: "warn",
+  behind: "warn", paused: "warn", "dead letters": "warn", retrying: "warn", warning: "warn", refused: "warn",
 };
 
 export const toneOf = (state) => tones[state] ?? "bad";
@@ -62,7 +84,11 @@ export function setBadge(element, state, tone = toneOf(state)) {
 const exact = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const formatNumber = (n) => (n >= 100_000 ? compact.format(n) : exact.format(n < 10 ? +n.toFixed(1) : Math.round(n)));
+export const formatNumber = (n) => (n >= 100_000 ? compact.format(n) : exact.format(n < 10 ? +n.toFixed(n < 1 ? 2 : 1) : Math.round(n)));
+
+export const formatRate = (rate) => (rate === undefined ? unknown : `${formatNumber(rate)}/s`);
+
+export const ago = (time, now) => `${formatDuration((now - Date.parse(time)) / 1000)} ago`;
 
 export const count = (n, noun) => `${formatNumber(n)} ${noun}${n === 1 ? "" : "s"}`;
 
