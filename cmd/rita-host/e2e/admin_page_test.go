@@ -207,6 +207,7 @@ func TestStatusPage(t *testing.T) {
 	expectEqual(s, "whether the notice is in view at the end of the page",
 		evaluate[bool](b, `scrollTo(0, 1e6), scrollY > 0 && document.elementFromPoint(195, 10).closest("#stale") !== null`), true)
 
+	s.must(os.RemoveAll(s.path(".rita-host")))
 	s.write("host.toml", strings.Replace(start, adminTable, fmt.Sprintf("[admin]\nlisten = %q\n", strings.TrimPrefix(h.url, "http://")), 1))
 	s.start()
 	b.awaitText("#summary", "No reactors yet")
