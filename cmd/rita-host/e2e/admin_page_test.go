@@ -176,7 +176,7 @@ func TestStatusPage(t *testing.T) {
 
 	s.replace("plugins/pay.wasm", s.guest("ack"))
 	s.replace("host.toml", all+"nonsense = 1\n")
-	b.awaitText("#items li:first-child", "nonsense")
+	b.awaitText("#items", "nonsense")
 	b.awaitText("[data-part=changed]", "changed ")
 	b.awaitText("[data-part=groups] li", digest(s.guest("explain-data"))[:12]+" (not active)")
 
@@ -222,10 +222,10 @@ func expectRates(b *tab) {
 			for (let t = 0; t <= seconds; t++) history = withSample(history, {time: 1000 * t, settled: settledAt(t), failed: 0});
 			return formatRate(history.at(-1).rate);
 		};
-		window.rates = [rate(11, t => +(t > 4)), rate(2, t => +(t > 1)), rate(90, t => t > 89 ? 500 : 0), rate(90, t => +(t > 4))].join(" ");
+		window.rates = [rate(11, t => +(t > 4)), rate(2, t => +(t > 1)), rate(90, t => t > 89 ? 500 : 0), rate(30, t => t > 4 ? 500 : 0)].join(" ");
 	}), true`)
 	b.eventually("the rates", func() bool { return evaluate[bool](b, `"rates" in window`) })
-	expectEqual(b.workdir, "one call in 11 s, in 2 s, a burst, and none for a minute", evaluate[string](b, "rates"), "0.09/s – 500/s 0/s")
+	expectEqual(b.workdir, "one call in 11 s, in 2 s, a burst, and an earlier burst", evaluate[string](b, "rates"), "0.09/s – 500/s 0/s")
 }
 
 func expectUntrustedTextIsEscaped(b *tab, h *adminHost) {
@@ -284,6 +284,8 @@ func expectDeadLetters(b *tab) {
 
 	b.fill(row+"[data-part=search]", "order.117")
 	b.awaitText(row+"[data-part=progress]", "Found 1 in all 223")
+	b.must(chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(row+"[data-part=groups] [data-part=show] button"))))
+	b.contains(evaluate[string](b, "getSelection().toString()"), `rita-host dlq show 'pay'\''s' `)
 	shell := exec.CommandContext(b.Context(), "sh", "-c", `run() { "$0" "$@"; }; run`+strings.TrimPrefix(b.text(row+"[data-part=groups] [data-part=show] code"), "rita-host"), b.command().Path)
 	shell.Dir, shell.Env = b.dir, b.command().Env
 	shown, err := shell.Output()

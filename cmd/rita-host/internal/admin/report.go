@@ -117,7 +117,7 @@ func (m *Monitor) report(isListed func(reactor string) bool) Report {
 	}
 	for _, why := range cfg.Refused {
 		notices = append(notices, verdict.Verdict{
-			State: configRefused, Attention: true, Reason: "an edit to the configuration is not applied, and the old one stays active",
+			State: configRefused, Attention: true, Reason: "an edit is not applied; the old configuration stays active",
 			Detail: why, Command: verdict.Target{Config: cfg.Path}.Check(),
 		})
 	}

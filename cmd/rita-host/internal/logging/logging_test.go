@@ -14,9 +14,9 @@ func TestTextIsReadableAndEscaped(t *testing.T) {
 	}
 	log.Debug("hidden")
 	log.With("reactor", "mail").Warn("Zoë\x1b[2J\r\u202e\xff\nINFO forged",
-		"entity", "a\x1b[0m", "k\x9b", 1, "error", errors.New("panic\n\tmain.go:3\a"))
+		"entity", "a\x1b[0m", "type", "نامه\u200cها", "k\x9b", 1, "error", errors.New("panic\n\tmain.go:3\a"))
 	want := `WARN  Zoë\x1b[2J\r\u202e\xff
-    | INFO forged reactor=mail entity="a\x1b[0m" "k\x9b"=1
+    | INFO forged reactor=mail entity="a\x1b[0m" type="` + "نامه\u200cها" + `" "k\x9b"=1
     | error: panic
     |     main.go:3\a
 `

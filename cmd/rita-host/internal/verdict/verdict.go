@@ -109,7 +109,7 @@ func Of(target Target, f Facts, now time.Time) Verdict {
 		}
 		return alert(Unbound, reason, "", "reactor", "info")
 	case f.WindowFull && len(s.Bindings) > 0:
-		return alert(Blocked, fmt.Sprintf("no other event runs until a retry succeeds; its backlog is %d", s.Pending), f.RetryReason, "reactor", "info")
+		return alert(Blocked, fmt.Sprintf("a failed event holds up a backlog of %d", s.Pending), f.RetryReason, "reactor", "info")
 	case !f.Oldest.IsZero() && now.Sub(f.Oldest) >= behindAfter:
 		detail := ""
 		if s.Retrying > 0 {

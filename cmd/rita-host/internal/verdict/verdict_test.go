@@ -28,7 +28,7 @@ func TestOf(t *testing.T) {
 		"no module":      {func(f *Facts, _ *status) { f.LoadError, f.Unserved = "no handle", true }, Failed, "no handle|rita-host check"},
 		"no durable":     {func(f *Facts, _ *status) { f.Status, f.LoadError, f.ReadError = nil, "no handle", "not found" }, Failed, "no handle"},
 		"stalled":        {func(f *Facts, _ *status) { f.Stalled = "disk full" }, Blocked, "disk full"},
-		"full window":    {func(f *Facts, s *status) { f.WindowFull, f.RetryReason, s.Pending = true, "503", 7 }, Blocked, "backlog is 7|503"},
+		"full window":    {func(f *Facts, s *status) { f.WindowFull, f.RetryReason, s.Pending = true, "503", 7 }, Blocked, "backlog of 7|503"},
 		"breaker": {func(f *Facts, s *status) {
 			f.Streak, s.Breaker = 9, &host.OpenBreaker{Since: now.Add(-3 * time.Hour), Reason: "503"}
 		}, Breaker, "3 h ago, so events wait|503"},

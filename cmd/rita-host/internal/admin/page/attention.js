@@ -1,9 +1,11 @@
 // The list of what needs an operator, worst first.
 
-import { byId, formatNumber, joined, keyOf, renderList, setBadge, setCommand, setText } from "./text.js";
+import { byId, formatNumber, joined, keyOf, renderList, setBadge, setCommand, setText, toneOf } from "./text.js";
 
 const firstShown = 12, step = 50;
 let limit = firstShown, items = [];
+
+const isUrgent = (item) => toneOf(item.verdict.state) === "bad";
 
 // showAttention returns the number of items.
 export function showAttention(report, reactors) {
@@ -17,7 +19,7 @@ export function showAttention(report, reactors) {
       .filter((reactor) => reactor.verdict.attention && reactor.state !== "starting")
       .sort((a, b) => a.rank - b.rank)
       .map((reactor) => ({ key: keyOf(reactor), link: `#${encodeURIComponent(keyOf(reactor))}`, label: reactor.label, verdict: reactor.verdict })),
-  ];
+  ].sort((a, b) => isUrgent(b) - isUrgent(a));
   render();
   return items.length;
 }

@@ -91,7 +91,7 @@ export class DeadLetters {
     renderList(card.groups, "group", [...Map.groupBy(this.#letters, (letter) => letter.group)], ([key]) => key, (group, [key, letters]) => {
       const limit = this.#limits.get(key) ?? firstShown;
       setText(group.count, formatNumber(letters.length));
-      setText(group.title, (letters.length > 1 ? key : letters[0].reason) || "no reason given");
+      setText(group.title, (letters.some((letter) => letter.reason !== letters[0].reason) ? key : letters[0].reason) || "no reason given");
       setText(group.time, letters[0].time ? ago(letters[0].time, this.#now) : "");
       if (card.search.value && letters.length === this.#letters.length) group.root.open = true;
       fillFailures(group.list, letters.slice(0, limit), this.#reactor, this.#now);

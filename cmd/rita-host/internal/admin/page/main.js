@@ -18,7 +18,7 @@ function showStatus(status, tone, staleNotice = "") {
 }
 
 function show(report) {
-  const reactors = [...report.reactors, ...(report.unconfigured ?? [])];
+  const reactors = [...report.reactors, ...(report.unconfigured ?? [])].sort((a, b) => (a.name > b.name) - (a.name < b.name));
   const urgent = showAttention(report, reactors);
   const unread = reactors.filter(({ verdict }) => verdict.state === "unknown" && !verdict.attention).length;
   if (["starting", "draining"].includes(report.status)) showStatus(report.status);

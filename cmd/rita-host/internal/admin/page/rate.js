@@ -13,6 +13,8 @@ export function withSample(history, sample) {
   for (const old of kept.toReversed()) {
     // Counters reset when the host restarts.
     if (old.started !== sample.started || from.time - old.time > maxStep || sample.time - old.time > maxWindow) break;
+    // A burst that has ended does not count as a low rate.
+    if (sample.time - from.time >= minWindow && from.settled - old.settled >= enough) break;
     from = old;
     if (sample.settled - from.settled >= enough) break;
   }
