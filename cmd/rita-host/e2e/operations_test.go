@@ -206,6 +206,8 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	p.await("ack", "reactor", "mail")
 	as("deployer", "rollback", "mail")
 	as("deployer", "history", "mail")
+	as("host", "try", "mail", "plugins/mail.wasm")
+	as("host", "try", "counter", "effects.wasm")
 	for _, command := range []string{"list", "pause mail", "info mail", "info counter", "resume mail", "replay mail --from all --yes", "create extra", "update extra --max-deliver 2 --timers true", "delete extra --yes"} {
 		as("host", strings.Fields("reactor "+command)...)
 	}

@@ -5,13 +5,12 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/rita-host/rita-host/cmd/rita-host/e2e/internal/testbuild"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/harness"
+	"github.com/rita-host/rita-host/cmd/rita-host/internal/toolchain"
 )
 
 const tryGrants = `filters = ["order"]
@@ -57,11 +56,9 @@ func TestTryFindsEveryKindOfDifferenceAndNoOther(t *testing.T) {
 	testbuild.SkipUnderRace(t)
 	s := newWorkdir(t, base+declare("app", tryGrants)+declare("bulk", "module = 'plugins/app.wasm'", "batch = { max = 4 }", tryGrants))
 	s.env = []string{"TRY_KEY=the-real-secret"}
-	build := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-o", s.path("plugins/app.wasm"), "./testdata/try/go")
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatal(err, string(out))
-	}
+	wasm, err := toolchain.Go.Build(t.Context(), "testdata/try/go", toolchain.Options{})
+	s.must(err)
+	s.write("plugins/app.wasm", string(wasm))
 	s.write("new.wasm", s.content("plugins/app.wasm"))
 	s.edit("new.wasm", "try-edition-1", "try-edition-2")
 	s.publishTypes("placed crash placed status placed requests calls emits publishes timers state placed")
@@ -100,7 +97,7 @@ func TestTryFindsEveryKindOfDifferenceAndNoOther(t *testing.T) {
 	p := s.start()
 	p.awaitNth(12, "ack")
 	state := p.stateBucket()
-	_, err := p.jetStream().Publish(t.Context(), "$KV."+state+"._._c2Vlbg", []byte("1234567"))
+	_, err = p.jetStream().Publish(t.Context(), "$KV."+state+"._._c2Vlbg", []byte("1234567"))
 	s.must(err)
 	s.write("try.toml", base+declare("app", tryGrants))
 	before := p.storedSummary()
@@ -175,4 +172,30 @@ func TestTryGatesADeploy(t *testing.T) {
 	expectEqual(s, "the dead letters", fmt.Sprint(report.Active.Module, report.Active.Statuses, report.New.Statuses), "version 1map[term:1] map[ack:1]")
 	s.contains(s.content("letters.json"), `"idempotency_key":"`)
 	s.succeed("test", "new.wasm", "letters.json", "--reactor", "notifier")
+}
+
+// A dead letter has the event as a host delivered it.
+func TestTryDeliversWhatAHostDelivers(t *testing.T) {
+	t.Parallel()
+	expectSameEvent := func(s *workdir, reactor string) {
+		s.write("plugins/"+reactor+".wasm", s.guest("term"))
+		s.write("new.wasm", s.guest("ack"))
+		s.start().await("term")
+		s.awaitDeadLetters(reactor, 1)
+		s.try(1, reactor, "new.wasm", "--cases", "stored.json")
+		s.try(1, reactor, "new.wasm", "--cases", "letters.json", "--dead-letters")
+		expectEqual(s, "the cases", s.content("stored.json"), s.content("letters.json"))
+		s.succeed("test", "plugins/"+reactor+".wasm", "stored.json")
+	}
+	t.Run("tenants", func(t *testing.T) {
+		s := newWorkdir(t, strings.Replace(base, "[defaults]", "tenancy = true\n[defaults]", 1)+declare("mail", `tenant = "acme"`, `filters = ["order"]`))
+		s.exec(0, `{"entity":"order.1","type":"t","tenant":"acme"} {"entity":"order.1","type":"t","tenant":"other"} {"entity":"user.1","type":"t","tenant":"acme"}`, "publish", "-")
+		expectSameEvent(s, "mail")
+	})
+	t.Run("CloudEvents", func(t *testing.T) {
+		s, _ := newCloudWorkdir(t, "orders.>")
+		s.write("shipped.json", s.snippets("docs/events.md", "CloudEvents files", "json")[0])
+		s.shell(s.snippets("docs/events.md", "CloudEvents files", "sh")[0])
+		expectSameEvent(s, "shipping-notifier")
+	})
 }
