@@ -56,7 +56,7 @@ func TestTryFindsEveryKindOfDifferenceAndNoOther(t *testing.T) {
 	testbuild.SkipUnderRace(t)
 	s := newWorkdir(t, base+declare("app", tryGrants)+declare("bulk", "module = 'plugins/app.wasm'", "batch = { max = 4 }", tryGrants))
 	s.env = []string{"TRY_KEY=the-real-secret"}
-	wasm, err := toolchain.Go.Build(t.Context(), "testdata/try/go", toolchain.Options{})
+	wasm, err := toolchain.Go.Build(t.Context(), "testdata/try", toolchain.Options{})
 	s.must(err)
 	s.write("plugins/app.wasm", string(wasm))
 	s.write("new.wasm", s.content("plugins/app.wasm"))
@@ -128,7 +128,7 @@ func (p *process) storedSummary() map[string]string {
 }
 
 func TestTryRepeatsATypeScriptModule(t *testing.T) {
-	s := typeScriptFrom(t, "cmd/rita-host/e2e/testdata/try/typescript")
+	s := typeScriptFrom(t, "cmd/rita-host/e2e/testdata/typescript-try")
 	s.write("host.toml", base+declare("app", fmt.Sprintf("module = %q", projectModule), `allow_http = ["https://api.example.com"]`))
 	s.write("ack.wasm", s.guest("ack"))
 	s.publishTypes("placed placed crash placed placed")
