@@ -55,8 +55,11 @@ export function setNotes(parent, notes) {
 
 // setCommand shows a shell command, if there is one, with a button that copies it.
 export function setCommand(parent, command) {
-  renderList(parent, "command", command ? [command] : [], () => 0, ({ code, copy }) => {
-    setText(code, command);
+  renderList(parent, "command", command ? [command] : [], () => 0, ({ code, words, flags, copy }) => {
+    // The flags wrap as a whole, as a line would otherwise break after their dashes.
+    const [head, ...rest] = command.split(/(?=--store )/);
+    setText(words, head);
+    setText(flags, rest.join(""));
     copy.onclick = async () => {
       getSelection().selectAllChildren(code);
       // A page that is served over HTTP has no navigator.clipboard, except on loopback.
