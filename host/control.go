@@ -87,7 +87,7 @@ func (s *Store) reset(ctx context.Context, name string, sequence uint64) error {
 	if err != nil {
 		return err
 	}
-	replay := dispatch.EncodeReplay(durable)
+	replay := dispatch.EncodeReplay(durable, sequence)
 	metadata := map[string]string{}
 	maps.Copy(metadata, durable.Config.Metadata)
 	metadata[dispatch.ReplayKey], durable.Config.Metadata = string(replay), metadata

@@ -63,7 +63,7 @@ func (s inspector) eachEvent(ctx context.Context, q inspect.Query, visit func(*i
 		if err != nil || msg.Sequence > q.Through {
 			return err
 		}
-		ev := &inspect.Event{Stored: msg.Time.UTC()}
+		ev := &inspect.Event{Stored: msg.Time.UTC(), Header: msg.Header, Body: msg.Data}
 		ev.Undecodable = s.layout.Decode(&ev.Event, rita.Message{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, msg.Sequence, msg.Time)
 		// In a Rita store the subjects have decided, also for a message that cannot be decoded.
 		matches := s.layout.Plain == "" || cmp.Or(q.Type, ev.Type) == ev.Type && (cmp.Or(q.Entity, ev.Entity) == ev.Entity || byEntity && ev.Undecodable != nil)

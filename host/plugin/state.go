@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
+	"github.com/rita-host/rita-host/internal/limit"
 )
 
 const (
-	maxKeySize   = 4 << 10
-	maxValueSize = 512 << 10
-	maxTTL       = 365 * 24 * time.Hour
+	maxKeySize   = limit.StateKey
+	maxValueSize = limit.StateValue
+	maxTTL       = limit.StateTTL
 )
 
 func (c *call) getState(request []byte) ([]byte, *abi.ImportError) {

@@ -23,6 +23,9 @@ type Event struct {
 	abi.Event
 	// Stored is when the server stored it.
 	Stored time.Time
+	// Header and Body are the message's.
+	Header map[string][]string
+	Body   []byte
 	// Undecodable says why no handler would get the message. Only Sequence, Subject and Data are then reliable.
 	Undecodable error
 }

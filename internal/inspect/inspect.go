@@ -20,6 +20,11 @@ type Store interface {
 	Events(context.Context, Query) iter.Seq2[*Event, error]
 	// LastSequence returns the sequence of the newest message, or 0.
 	LastSequence(context.Context) (uint64, error)
+	// Outcomes returns, for each of up to 1,000 events, its outcome in each reactor whose filters
+	// match it, by name. A reactor that is not "" is the only one that is read.
+	Outcomes(ctx context.Context, reactor string, events []*Event) ([][]Outcome, error)
+	// CountAllDeadLetters counts the dead letters of all reactors, also of deleted ones.
+	CountAllDeadLetters(context.Context) (uint64, error)
 	// State opens a reactor's existing state, or returns [ErrNoState].
 	State(ctx context.Context, reactor string) (State, error)
 }

@@ -48,6 +48,8 @@ var runBy = map[string]string{
 	"commands.md: Reactors: console":        "TestManualsCommands",
 	"commands.md: Replay: console":          "TestManualsCommands",
 	"commands.md: Skip: console":            "TestSkipDeadLettersAStuckEvent",
+	"commands.md: Events: console":          "TestWhatHappenedToAnOrder",
+	"commands.md: State: sh":                "TestStateIsReadAndRepairedUnderTheHandlersKeys",
 	"commands.md: Dead letters: sh":         "TestManualsCommands",
 	"events.md: Stores and events: sh":      "TestManualsCommands",
 	"events.md: Event files: json":          "TestManualsCommands",

@@ -202,6 +202,11 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	as("deployer", "deploy", "mail", "plugins/mail.wasm")
 	as("deployer", "deploy", "mail", "fixed.wasm")
 	s.contains(as("host", "dlq", "list", "mail"), "order.1")
+	s.contains(as("host", "dlq", "list"), "mail")
+	s.contains(as("host", "events", "--entity", "order.1", "--since", "1h"), "dead-lettered")
+	for _, command := range []string{"put counter k v", "list counter", "get counter k", "delete counter k"} {
+		as("host", strings.Fields("state "+command)...)
+	}
 	as("host", "dlq", "redrive", "mail", "--all", "--yes")
 	p.await("ack", "reactor", "mail")
 	as("deployer", "rollback", "mail")

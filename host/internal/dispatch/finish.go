@@ -71,6 +71,7 @@ func (p *processor) settle(a *attempt, decision settle.Decision) {
 	if decision.Action != settle.Requeue {
 		p.health.streak.record(a)
 	}
+	p.recent.record(a, decision)
 	// Logging before the ack keeps the lines of an event's attempts in order.
 	p.log.record(a, decision)
 	if p.cfg.Observe != nil && decision.Action != settle.Requeue {

@@ -12,6 +12,7 @@ import (
 // processor makes the handler's calls on a pool of workers. A handler of single events
 // gets batches of one.
 type processor struct {
+	recent    recentEvents
 	cfg       *Config
 	health    *health
 	log       *outcomeLogger

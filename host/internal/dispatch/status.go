@@ -43,6 +43,8 @@ type Status struct {
 	Breaker *OpenBreaker `json:"breaker,omitempty"`
 	// Skip is the reply to a [SkipRequest].
 	Skip *SkipReply `json:"skip,omitempty"`
+	// Events is the reply to an [EventsRequest].
+	Events map[uint64]EventStatus `json:"events,omitempty"`
 }
 
 func (s *Status) addf(format string, args ...any) {
@@ -56,8 +58,8 @@ func nameOf(sequence uint64) string {
 	return fmt.Sprint("event ", sequence)
 }
 
-// onLiveMessage replies to a request with the status, after it has taken any [SkipRequest] in
-// the body. Any other message is a notification, or with a body announces a [Replay].
+// onLiveMessage replies to a request with the status, after it has taken any [SkipRequest] or
+// [EventsRequest] in the body. Any other message is a notification, or with a body announces a [Replay].
 func (b *Binding) onLiveMessage(msg *nats.Msg) {
 	switch {
 	case msg.Reply != "":
@@ -65,11 +67,15 @@ func (b *Binding) onLiveMessage(msg *nats.Msg) {
 		if request := new(SkipRequest); json.Unmarshal(msg.Data, request) == nil && request.Sequence > 0 {
 			status.Skip = b.skip(*request)
 		}
+		if request := new(EventsRequest); json.Unmarshal(msg.Data, request) == nil && len(request.Events)+len(request.Redrives) > 0 {
+			status.Events = b.describeEvents(*request)
+		}
 		if body, err := json.Marshal(status); err == nil {
 			_ = msg.Respond(body) // If this fails, the requester sees no binding here.
 		}
 	case len(msg.Data) > 0:
 		b.replays.add(msg.Data)
+		b.processor.recent.forget()
 		b.retention.backlog.Forget()
 	default:
 		notify(b.wakeRedrives)
@@ -114,6 +120,16 @@ func RequestStatuses(ctx context.Context, conn *nats.Conn, subject string, skip 
 	if skip != nil {
 		body, _ = json.Marshal(skip) // A number and a string always encode.
 	}
+	return requestStatuses(ctx, conn, subject, body)
+}
+
+// RequestEvents is [RequestStatuses] with a question about events, which an older binding ignores.
+func RequestEvents(ctx context.Context, conn *nats.Conn, subject string, request EventsRequest) ([]Status, error) {
+	body, _ := json.Marshal(request) // Numbers always encode.
+	return requestStatuses(ctx, conn, subject, body)
+}
+
+func requestStatuses(ctx context.Context, conn *nats.Conn, subject string, body []byte) ([]Status, error) {
 	const firstWait, nextWait = 2 * time.Second, 150 * time.Millisecond
 	replies, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {

@@ -186,6 +186,19 @@ func (s *Scheduler[T]) Waiting() []Job[T] {
 	return waiting
 }
 
+// Firsts maps the sequence of each queued job to that of the first job of its key, or to its own if it runs.
+func (s *Scheduler[T]) Firsts() map[uint64]uint64 {
+	firsts := make(map[uint64]uint64, s.size)
+	for _, q := range s.queues {
+		for i, job := range q.jobs {
+			if firsts[job.Sequence] = q.jobs[0].Sequence; i < q.running {
+				firsts[job.Sequence] = job.Sequence
+			}
+		}
+	}
+	return firsts
+}
+
 // Blocker is a job that has failed, with the length of its queue.
 type Blocker[T any] struct {
 	Job[T]

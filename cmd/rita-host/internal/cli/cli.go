@@ -65,6 +65,8 @@ func (a *app) command() *cobra.Command {
 	root.AddCommand(a.newCommand(), a.buildCommand())
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.publishCommand(), a.testCommand(), a.reactorCommand(), a.dlqCommand(),
 		a.tryCommand(), a.deployCommand(), a.rollbackCommand(), a.historyCommand(), versionCommand())
+	root.AddCommand(a.eventsCommand(), a.stateCommand())
+	groupCommands(root)
 	finishHelp(root)
 	return root
 }

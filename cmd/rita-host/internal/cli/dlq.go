@@ -25,15 +25,29 @@ outlive their reactor. The host need not be running.`,
 func (o *operator) dlqListCommand() *cobra.Command {
 	var s selection
 	cmd := &cobra.Command{
-		Use:     "list REACTOR",
-		Short:   "List a reactor's dead letters, oldest first",
-		Example: "  rita-host dlq list payment-capture --cause exhausted --since 2h\n  rita-host dlq list payment-capture --limit 50 --after 1200 --json",
+		Use:     "list [REACTOR]",
+		Short:   "List a reactor's dead letters, oldest first, or count those of every reactor",
+		Example: "  rita-host dlq list\n  rita-host dlq list payment-capture --cause exhausted --since 2h\n  rita-host dlq list payment-capture --limit 50 --after 1200 --json",
 	}
 	s.addFilterFlags(cmd)
 	cmd.Flags().BoolVar(&s.all, "all", false, "every dead letter that matches the filters, as without this flag")
-	return o.onReactor(mayHaveDeadLetters, cmd, func(ctx context.Context, t *target) error {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return oneReactor(cmd, args)
+	}
+	cmd.RunE = o.connect(func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			return o.summarizeDeadLetters(ctx, &s)
+		}
+		t, err := o.find(ctx, args[0], mayHaveDeadLetters)
+		if err != nil {
+			return err
+		}
 		return o.printDeadLetters(ctx, t, &s, deadLetterTable)
 	})
+	return cmd
 }
 
 func (o *operator) dlqShowCommand() *cobra.Command {

@@ -30,6 +30,8 @@ type operator struct {
 	// [operator.connect] sets out and all of the resolver but storeName.
 	resolver
 	out io.Writer
+	// ownsServer is true if the command runs the embedded server, as no host does.
+	ownsServer bool
 }
 
 // group makes cmd the parent of commands, with the flags that they all take.
@@ -86,6 +88,7 @@ func (o *operator) connect(run func(ctx context.Context, args []string) error) f
 			return err
 		}
 		o.openStore, o.deploys = conn.OpenStore, deploy.NewRegistry(conn.JetStream())
+		o.ownsServer = conn.JetStream().Conn().Opts.InProcessServer != nil
 		if o.diskErr = conn.DiskErr(ctx); o.diskErr != nil {
 			o.log.Warn("the embedded server cannot write", "error", o.diskErr)
 		}

@@ -56,7 +56,8 @@ func eventMembers(object json.RawMessage) ([]Member, error) {
 	case !bytes.HasPrefix(object, []byte("{")):
 		return nil, errors.New(`an event is an object, such as {"entity": "order.1001", "type": "order-placed", "data": {}}`)
 	}
-	return Members(object)
+	members, err := Members(object)
+	return slices.DeleteFunc(members, func(m Member) bool { return m.Key == inStoreKey }), err
 }
 
 // HasKey reports whether one of the members has the key.
