@@ -538,3 +538,22 @@ func TestTimersOutlastASwitchOffButNotTheirReactor(t *testing.T) {
 		t.Errorf("a new reactor has inherited %+v", timers)
 	}
 }
+
+// Without order, the changes to one key run at the same time.
+func TestConcurrentChangesLeaveOneTimerForAKey(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := newRig(t)
+	reactor := r.create(host.ReactorConfig{Name: "cart", Timers: true, MaxAckPending: 16})
+	const keys = 40
+	for i := range keys {
+		for _, change := range []string{"in-1h", "cancel", "in-2h", "in-3h"} {
+			r.append(fmt.Sprint("cart.", i), change)
+		}
+	}
+	r.bind(reactor, r.timerHandler(nil))
+	r.awaitSettled(reactor)
+	if status := r.timers(reactor); status.Waiting != keys || time.Until(status.Next) < 2*time.Hour {
+		t.Errorf("%d timers wait, the first until %v", status.Waiting, status.Next)
+	}
+}

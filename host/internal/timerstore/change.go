@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rita-host/rita-host/abi"
@@ -15,6 +16,8 @@ import (
 )
 
 const concurrentChanges = 16
+
+var retryConflicts = jsutil.RetryConfig{If: jsutil.IsConflict, Pause: time.Millisecond, MaxPause: 100 * time.Millisecond}
 
 // Change makes checked changes, and is safe to repeat. durable identifies the reactor's durable.
 func (s *Store) Change(ctx context.Context, durable string, changes []abi.TimerChange) error {
@@ -71,14 +74,32 @@ func (s *Store) change(ctx context.Context, durable, key string, c abi.TimerChan
 		schedule = s.scheduleMsg(next.Timer, kindTimer, ev)
 		size += schedule.Size()
 	}
-	old, replaced, err := s.replace(ctx, key, c, next, size)
-	if replaced && schedule != nil {
-		err = s.publish(ctx, schedule)
+	old, written, err := s.replace(ctx, key, c, next, size)
+	if written > 0 && schedule != nil {
+		err = s.addSchedule(ctx, next.Timer, schedule, written)
 	}
-	if replaced && old.Timer != "" && old.Timer != next.Timer {
+	if old.Timer != "" && old.Timer != next.Timer {
 		_ = s.purge(ctx, old.Timer) // If it stays, it is dropped when it falls due.
 	}
 	return err
+}
+
+// addSchedule stores a timer's schedule, unless another timer has replaced it since its record was
+// written at the revision. That change has purged too early, so the schedule would stay until its time.
+func (s *Store) addSchedule(ctx context.Context, timer string, schedule *nats.Msg, revision uint64) error {
+	key := keyOf(timer)
+	return jsutil.Retry(ctx, retryConflicts, func(ctx context.Context) error {
+		_, err := s.publish(ctx, schedule, jetstream.WithExpectLastSequenceForSubject(revision, s.prefix+"key."+key))
+		if !jsutil.IsConflict(err) {
+			return err
+		}
+		current, currentRevision, readErr := s.read(ctx, key)
+		if readErr != nil || current.Timer != timer {
+			return readErr
+		}
+		revision = currentRevision
+		return err
+	})
 }
 
 // eventOf returns the event to store for a timer that is set.
@@ -95,13 +116,12 @@ func eventOf(c abi.TimerChange) *abi.Event {
 	return ev
 }
 
-// replace writes a key's record and returns the old one, unless the change is outdated. The
-// change takes size bytes.
-func (s *Store) replace(ctx context.Context, key string, c abi.TimerChange, next record, size int) (old record, replaced bool, _ error) {
-	err := jsutil.Retry(ctx, jsutil.RetryConfig{If: jsutil.IsConflict, Pause: time.Millisecond, MaxPause: 100 * time.Millisecond}, func(ctx context.Context) error {
-		var revision uint64
-		var err error
-		if old, revision, err = s.read(ctx, key); err != nil {
+// replace writes a key's record, and returns the old one and the new revision. Both are zero if the
+// change fails or is outdated. The change takes size bytes.
+func (s *Store) replace(ctx context.Context, key string, c abi.TimerChange, next record, size int) (replaced record, written uint64, _ error) {
+	err := jsutil.Retry(ctx, retryConflicts, func(ctx context.Context) error {
+		old, revision, err := s.read(ctx, key)
+		if err != nil {
 			return err
 		}
 		if old.Durable != next.Durable { // Its stream may be another, with other sequences.
@@ -116,9 +136,10 @@ func (s *Store) replace(ctx context.Context, key string, c abi.TimerChange, next
 			}
 		}
 		next.Cause = max(c.Cause.Sequence, old.Cause)
-		err = s.write(ctx, key, next, revision)
-		replaced = err == nil
+		if written, err = s.write(ctx, key, next, revision); err == nil {
+			replaced = old
+		}
 		return err
 	})
-	return old, replaced, err
+	return replaced, written, err
 }

@@ -37,7 +37,7 @@ func (s *Store) Finish(ctx context.Context, due *Due) (err error) {
 	case key == kindTick:
 		return s.finishTick(ctx, due.name)
 	default:
-		err = s.write(ctx, key, record{Cause: due.record.Cause, Durable: due.record.Durable}, due.revision)
+		_, err = s.write(ctx, key, record{Cause: due.record.Cause, Durable: due.record.Durable}, due.revision)
 	}
 	if jsutil.IsConflict(err) {
 		return nil

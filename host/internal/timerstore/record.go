@@ -38,26 +38,30 @@ func (s *Store) read(ctx context.Context, key string) (r record, revision uint64
 	return r, msg.Sequence, json.Unmarshal(msg.Data, &r)
 }
 
-// write replaces a key's record if that is still at the revision; see [jsutil.IsConflict].
-func (s *Store) write(ctx context.Context, key string, r record, revision uint64) error {
+// write replaces a key's record if that is still at the revision, and returns the new one; see [jsutil.IsConflict].
+func (s *Store) write(ctx context.Context, key string, r record, revision uint64) (uint64, error) {
 	body, err := json.Marshal(r)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	opts := []jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(revision)}
 	if r.Timer == "" {
 		opts = append(opts, jetstream.WithMsgTTL(emptyRecordTTL))
 	}
-	err = s.publish(ctx, sidestore.RollupMsg(s.prefix+"key."+key, body), opts...)
+	written, err := s.publish(ctx, sidestore.RollupMsg(s.prefix+"key."+key, body), opts...)
 	if r.Timer == "" && jsutil.IsFull(err) { // Removing a timer must be able to make room.
-		return s.purge(ctx, "key."+key, jetstream.WithPurgeSequence(revision+1))
+		return 0, s.purge(ctx, "key."+key, jetstream.WithPurgeSequence(revision+1))
 	}
-	return err
+	return written, err
 }
 
-func (s *Store) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) error {
-	return s.request(ctx, func(ctx context.Context, _ jetstream.Stream) error {
-		_, err := s.js.PublishMsg(ctx, msg, opts...)
+func (s *Store) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (sequence uint64, _ error) {
+	err := s.request(ctx, func(ctx context.Context, _ jetstream.Stream) error {
+		ack, err := s.js.PublishMsg(ctx, msg, opts...)
+		if err == nil {
+			sequence = ack.Sequence
+		}
 		return err
 	})
+	return sequence, err
 }

@@ -123,7 +123,7 @@ func (s *Store) scheduleAgain(ctx context.Context, stored *jetstream.RawStreamMs
 	for _, name := range []string{headerSchedule, headerTarget} {
 		msg.Header.Set(name, stored.Header.Get(name))
 	}
-	if err := s.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(stored.Sequence)); !jsutil.IsConflict(err) {
+	if _, err := s.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(stored.Sequence)); !jsutil.IsConflict(err) {
 		return err
 	}
 	return nil

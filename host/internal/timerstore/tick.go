@@ -40,7 +40,7 @@ func (s *Store) EnsureTick(ctx context.Context, ticks Ticks) error {
 		return err
 	case r.Ticks != ticks && ticks != Ticks{} && r.Timer != "" && time.Now().After(tickTime(r.Timer)):
 		// The tick that is due still runs, and then sets the next one by the new schedule.
-		if err = s.write(ctx, kindTick, record{Timer: r.Timer, Ticks: ticks}, revision); err == nil {
+		if _, err = s.write(ctx, kindTick, record{Timer: r.Timer, Ticks: ticks}, revision); err == nil {
 			err = s.repairTick(ctx, record{Timer: r.Timer, Ticks: ticks})
 		}
 	case r.Ticks != ticks:
@@ -79,7 +79,8 @@ func (s *Store) dropTick(ctx context.Context, name string) error {
 // setTick sets the first tick that comes after a time and has not passed.
 func (s *Store) setTick(ctx context.Context, ticks Ticks, revision uint64, after time.Time) error {
 	if ticks == (Ticks{}) {
-		return s.write(ctx, kindTick, record{}, revision)
+		_, err := s.write(ctx, kindTick, record{}, revision)
+		return err
 	}
 	zone, err := schedule.Zone(ticks.Zone)
 	if err != nil {
@@ -97,7 +98,7 @@ func (s *Store) setTick(ctx context.Context, ticks Ticks, revision uint64, after
 		return fmt.Errorf("the schedule %q has no tick within five years", ticks.Schedule)
 	}
 	r := record{Timer: tickName(next), Ticks: ticks}
-	if err = s.write(ctx, kindTick, r, revision); err != nil {
+	if _, err = s.write(ctx, kindTick, r, revision); err != nil {
 		return err
 	}
 	return s.scheduleTick(ctx, r)
@@ -106,7 +107,8 @@ func (s *Store) setTick(ctx context.Context, ticks Ticks, revision uint64, after
 func (s *Store) scheduleTick(ctx context.Context, r record) error {
 	at := tickTime(r.Timer)
 	ev := &abi.Event{ID: "tick-" + at.Format(time.RFC3339), Entity: "schedule", Type: "tick", Tenant: r.Ticks.Tenant, Time: at}
-	return s.publish(ctx, s.scheduleMsg(r.Timer, kindTick, ev))
+	_, err := s.publish(ctx, s.scheduleMsg(r.Timer, kindTick, ev))
+	return err
 }
 
 // repairTick stores the schedule of a record whose writer died before that.
