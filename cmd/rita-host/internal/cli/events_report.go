@@ -45,7 +45,7 @@ func (p *eventPrinter) add(ev listedEvent) (err error) {
 	switch {
 	case ev.Undecodable != nil:
 		p.log.Warn("the event file leaves out a message that cannot be decoded", "seq", ev.Sequence, "error", ev.Undecodable)
-		return nil
+		return nil //nolint:nilerr // The other events are still wanted.
 	case p.store.Stream != "":
 		line, err = text.JSON(events.StoredMessageOf(ev.Event, in))
 	default:
