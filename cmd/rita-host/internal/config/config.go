@@ -57,7 +57,7 @@ func load(path string, active *File) (*File, error) {
 	file := newFile(path, active)
 	content, err := file.inputs.read(path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no file %s; give the path of a host.toml", path)
+		return nil, fmt.Errorf("there is no file %s; give the path of a host.toml, or start a project with: rita-host new NAME", path)
 	} else if err != nil {
 		return nil, err
 	}
