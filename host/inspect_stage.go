@@ -62,7 +62,7 @@ func outcomeByHosts(bindings []dispatch.Status, sequence uint64, unfinished bool
 	case held:
 		o.Stage = inspect.InFlight
 	case unfinished:
-		o.Stage, o.Note = inspect.Retrying, "no running host knows the attempt or the reason"
+		o.Stage, o.Note = inspect.Waiting, "delivered and unfinished; no running host knows whether it has failed"
 	case last.Attempt > 0:
 		o.Stage, o.Note = inspect.Unknown, "its retry is overdue, or another host has finished it"
 	default:

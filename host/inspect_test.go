@@ -161,7 +161,7 @@ func TestOutcomesThatOnlyTheServerGives(t *testing.T) {
 	r.bind(late, always(errBusy))
 	r.awaitOutcomes("late", "before start", "before start", "retrying 1 busy")
 	r.unbind(late)
-	r.awaitOutcomes("late", "before start", "before start", "retrying")
+	r.awaitOutcomes("late", "before start", "before start", "waiting")
 
 	r.must(r.store.ReplayReactor(r.Context(), "moved", host.Position{Sequence: 3}))
 	r.bind(moved, always(nil))

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rita-host/rita-host/host/internal/sidestore"
+	"github.com/rita-host/rita-host/internal/inspect"
 	"github.com/rita-host/rita-host/internal/jsutil"
 	"github.com/rita-host/rita-host/internal/rita"
 )
@@ -145,7 +146,9 @@ func OpenStore(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (*S
 		if err := s.readTenancy(ctx, &found, cfg.Tenancy); err != nil {
 			return nil, fmt.Errorf("open store %q: %w", cfg.Name, jsutil.Opaque(err))
 		}
-		s.compareStream(ctx, stream, cfg)
+		if !inspect.IsExisting(ctx) {
+			s.compareStream(ctx, stream, cfg)
+		}
 	}
 	jsutil.FromLeader(stream)
 	return s, nil
@@ -168,10 +171,12 @@ func (s *Store) compareStream(ctx context.Context, stream jetstream.Stream, cfg 
 
 func openStream(ctx context.Context, js jetstream.JetStream, cfg StoreConfig) (jetstream.Stream, error) {
 	layout := cfg.layout()
-	if cfg.Stream != "" {
-		stream, err := js.Stream(ctx, cfg.Stream)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
+	if cfg.Stream != "" || inspect.IsExisting(ctx) {
+		stream, err := js.Stream(ctx, layout.Stream())
+		if missing := errors.Is(err, jetstream.ErrStreamNotFound); missing && cfg.Stream != "" {
 			err = fmt.Errorf("there is no stream %q; create it, as rita-host never creates a plain stream", cfg.Stream)
+		} else if missing {
+			err = inspect.ErrNoStore
 		}
 		return stream, err
 	}

@@ -3,8 +3,22 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"iter"
 )
+
+// ErrNoStore is the error of opening a missing store under [Existing].
+var ErrNoStore = errors.New("it does not exist on the server yet; rita-host run or publish creates it")
+
+type existingKey struct{}
+
+// Existing returns a context with which host.OpenStore neither creates nor resizes a stream.
+func Existing(ctx context.Context) context.Context {
+	return context.WithValue(ctx, existingKey{}, true)
+}
+
+// IsExisting reports whether ctx comes from [Existing].
+func IsExisting(ctx context.Context) bool { return ctx.Value(existingKey{}) != nil }
 
 // Of returns the [Store] of a *host.Store, in the same scope. Package host sets it.
 var Of func(HostStore) Store

@@ -29,6 +29,7 @@ func TestWhatHappenedToAnOrder(t *testing.T) {
 	table := collapseSpaces(s.succeed("events", "--entity", "order.2"))
 	s.contains(table, "SEQUENCE STORED ENTITY TYPE REACTOR OUTCOME DETAIL 2 ", "order.2 order-placed busy retrying attempt ", "failed: busy", "index done", "late before start",
 		"mail dead-lettered dead letter "+idOf(s.deadLetters("mail", "--entity", "order.2")[0]))
+	s.contains(table, "cannot tell done from a dead letter that was purged")
 	expectEqual(s, "rows", strings.Count(table, "order."), 4)
 	s.contains(collapseSpaces(s.succeed("events", "--reactor", "late", "--from", "3")), "DETAIL 3 ", "late waiting")
 	_, more := s.exec(0, "", "events", "--limit", "2", "--since", "1h", "--type", "order-placed")
@@ -93,7 +94,7 @@ format = "cloudevents"
 
 	table := s.succeed("events", "--store", "orders")
 	s.expectPrintable(table)
-	s.contains(table, "TENANT", "(undecodable)", "no reactor matches it")
+	s.contains(table, "TENANT", "(undecodable)", "no reactor on the server matches it")
 	file, warning := s.exec(0, "", "events", "--store", "orders", "--json")
 	s.contains(warning, "cannot be decoded")
 	s.write("events.json", file)

@@ -54,7 +54,10 @@ func differingByKind(report harness.Report) string {
 
 func TestTryFindsEveryKindOfDifferenceAndNoOther(t *testing.T) {
 	testbuild.SkipUnderRace(t)
-	s := newWorkdir(t, base+declare("app", tryGrants)+declare("bulk", "module = 'plugins/app.wasm'", "batch = { max = 4 }", tryGrants))
+	sized := func(size string) string {
+		return strings.Replace(base, "[defaults]", "max_bytes = '"+size+"'\n[defaults]", 1)
+	}
+	s := newWorkdir(t, sized("10MiB")+declare("app", tryGrants)+declare("bulk", "module = 'plugins/app.wasm'", "batch = { max = 4 }", tryGrants))
 	s.env = []string{"TRY_KEY=the-real-secret"}
 	wasm, err := toolchain.Go.Build(t.Context(), "testdata/try", toolchain.Options{})
 	s.must(err)
@@ -99,10 +102,17 @@ func TestTryFindsEveryKindOfDifferenceAndNoOther(t *testing.T) {
 	state := p.stateBucket()
 	_, err = p.jetStream().Publish(t.Context(), "$KV."+state+"._._c2Vlbg", []byte("1234567"))
 	s.must(err)
-	s.write("try.toml", base+declare("app", tryGrants))
+	s.write("try.toml", sized("50MiB")+declare("app", tryGrants))
+	s.publishTypes("once")
+	p.awaitNth(13, "ack")
 	before := p.storedSummary()
 	report = s.try(1, "app", "new.wasm", "-c", "try.toml", "--from", "5", "--limit", "2", "--secret", "key=given")
 	s.contains(report.Kinds[1].Examples[0].Changes[0].New, "/2?seen=8&past=5&key=***")
+	_, stderr := s.exec(0, "", "try", "app", "new.wasm", "-c", "try.toml", "--from", "13")
+	s.contains(stderr, "add --empty-state")
+	expectEqual(s, "with no state", differingByKind(s.try(1, "app", "new.wasm", "-c", "try.toml", "--from", "13", "--empty-state")), "requests 1")
+	s.succeed("events", "-c", "try.toml")
+	s.succeed("state", "list", "app", "-c", "try.toml")
 	expectEqual(s, "the server", p.storedSummary(), before)
 }
 
@@ -116,12 +126,12 @@ func (p *process) stateBucket() string {
 	return ""
 }
 
-// storedSummary returns the last sequence and the number of consumers of each stream.
+// storedSummary returns the last sequence, the counts and the size limit of each stream.
 func (p *process) storedSummary() map[string]string {
 	summary := map[string]string{}
 	streams := p.jetStream().ListStreams(p.Context())
 	for info := range streams.Info() {
-		summary[info.Config.Name] = fmt.Sprint(info.State.LastSeq, info.State.Msgs, info.State.Consumers)
+		summary[info.Config.Name] = fmt.Sprint(info.State.LastSeq, info.State.Msgs, info.State.Consumers, info.Config.MaxBytes)
 	}
 	p.must(streams.Err())
 	return summary
@@ -142,8 +152,12 @@ func TestTryGatesADeploy(t *testing.T) {
 	s := newWorkdir(t, base+declare("notifier"))
 	s.write("plugins/notifier.wasm", s.guest("ack"))
 	s.write("new.wasm", s.guest("term"))
+	s.contains(s.fail("try", "notifier", "new.wasm"), "does not exist on the server yet")
+	s.succeed("reactor", "list")
 	s.contains(s.fail("try", "notifier", "new.wasm"), "no events to try")
 	s.publish("order.1001")
+	_, stderr := s.exec(0, "", "events")
+	s.contains(stderr, "has no consumer yet")
 	scripts := s.snippets("docs/try.md", "Trying a change", "sh")
 	s.contains(s.shell(strings.TrimSpace(scripts[0])+" || true"), s.snippets("docs/try.md", "Trying a change", "text")[0])
 	s.contains(s.succeed("history", "notifier"), "nothing has been deployed")

@@ -42,7 +42,7 @@ type listedEvent struct {
 }
 
 func (a *app) eventsCommand() *cobra.Command {
-	l := &eventLister{operator: &operator{app: a}}
+	l := &eventLister{operator: &operator{app: a, existing: true}}
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "List a store's events, and what each reactor did with them",
@@ -97,11 +97,20 @@ func (l *eventLister) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.printer = newEventPrinter(l.out, l.log, store, l.asJSON, l.follow)
 	opened, err := l.openStore(ctx, store)
-	if err != nil {
+	if errors.Is(err, inspect.ErrNoStore) && !l.follow {
+		l.log.Warn("the store does not exist on the server yet", "store", store.Name)
+		return l.printer.close()
+	} else if err != nil {
 		return err
 	}
-	l.store, l.printer = inspect.Of(opened), newEventPrinter(l.out, l.log, store, l.asJSON, l.follow)
+	if l.store = inspect.Of(opened); l.query.Reactor == "" {
+		// This warns of declared reactors that have no consumer, and so no outcomes.
+		if _, err := l.resolver.list(ctx, store); err != nil {
+			return err
+		}
+	}
 	if l.query.Through, err = l.store.LastSequence(ctx); err != nil {
 		return err
 	}

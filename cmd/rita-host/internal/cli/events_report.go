@@ -23,6 +23,7 @@ type eventPrinter struct {
 	// The JSON of a follower is JSON Lines, because an array would have no end.
 	asJSON, follow bool
 	count          int
+	showedDone     bool
 	// rows wait for flush. The columns' widths only grow, so that a follower's rows stay aligned.
 	rows   [][]string
 	widths []int
@@ -75,9 +76,10 @@ func (p *eventPrinter) addRows(ev listedEvent) {
 	}
 	for _, o := range ev.outcomes {
 		add(o.Reactor, string(o.Stage), outcomeDetail(o))
+		p.showedDone = p.showedDone || o.Stage == inspect.Done
 	}
 	if len(ev.outcomes) == 0 {
-		add("", "", "no reactor matches it")
+		add("", "", "no reactor on the server matches it")
 	}
 }
 
@@ -134,6 +136,8 @@ func (p *eventPrinter) close() error {
 		fmt.Fprintln(p.out, "\n]")
 	case p.count == 0:
 		fmt.Fprintln(p.out, "no events")
+	case p.showedDone:
+		fmt.Fprintln(p.out, "\nThe server cannot tell done from a dead letter that was purged, or from passing before a filter was added.")
 	}
 	return p.flush()
 }

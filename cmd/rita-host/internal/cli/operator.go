@@ -19,6 +19,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/text"
+	"github.com/rita-host/rita-host/internal/inspect"
 )
 
 // operator holds what the commands that operate on reactors share.
@@ -26,6 +27,8 @@ type operator struct {
 	app         *app
 	configPath  string
 	asJSON, yes bool
+	// existing is true for a command that must neither create nor resize a store.
+	existing bool
 
 	// [operator.connect] sets out and all of the resolver but storeName.
 	resolver
@@ -93,6 +96,9 @@ func (o *operator) connect(run func(ctx context.Context, args []string) error) f
 			o.log.Warn("the embedded server cannot write", "error", o.diskErr)
 		}
 
+		if o.existing {
+			ctx = inspect.Existing(ctx)
+		}
 		err = run(conn.WithElectionWarnings(ctx), args)
 		if write, ok := errors.AsType[*os.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 			err = nil

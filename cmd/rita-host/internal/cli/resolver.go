@@ -11,6 +11,7 @@ import (
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/config"
 	"github.com/rita-host/rita-host/cmd/rita-host/internal/deploy"
 	"github.com/rita-host/rita-host/host"
+	"github.com/rita-host/rita-host/internal/inspect"
 )
 
 // resolver finds reactors by name in the stores of one host.toml.
@@ -90,6 +91,8 @@ func (r *resolver) find(ctx context.Context, name string, matches matcher) (*tar
 			ok, err = matches(ctx, t)
 		}
 		switch {
+		case errors.Is(err, inspect.ErrNoStore) && indexOfConsumer(r.file.Reactors, store, name) < 0:
+			continue
 		case err != nil && len(stores) > 1:
 			return nil, fmt.Errorf("%w (--store skips the other stores)", err)
 		case err != nil:

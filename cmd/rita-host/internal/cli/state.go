@@ -28,7 +28,7 @@ type stateOperator struct {
 }
 
 func (a *app) stateCommand() *cobra.Command {
-	o := &stateOperator{operator: operator{app: a}}
+	o := &stateOperator{operator: operator{app: a, existing: true}}
 	cmd := o.group(&cobra.Command{
 		Use:   "state",
 		Short: "Read and repair a reactor's state",

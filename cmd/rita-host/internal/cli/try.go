@@ -21,10 +21,11 @@ type tryFlags struct {
 	pastEvents
 	module, replies, cases string
 	secrets                []string
+	emptyState             bool
 }
 
 func (a *app) tryCommand() *cobra.Command {
-	o := &operator{app: a}
+	o := &operator{app: a, existing: true}
 	var flags tryFlags
 	cmd := o.withFlags(&cobra.Command{
 		Use:   "try REACTOR FILE.wasm",
@@ -57,6 +58,7 @@ a rule in the file of --replies matches:
 	set := cmd.Flags()
 	set.StringVar(&flags.replies, "replies", "", "a `FILE` of rules for the replies to requests and calls")
 	set.StringVar(&flags.cases, "cases", "", "write the events that differ to this new `FILE`, as cases for rita-host test")
+	set.BoolVar(&flags.emptyState, "empty-state", false, "start with no state, for a handler that skips the events which its state marks as done")
 	set.StringArrayVar(&flags.secrets, "secret", nil, "`NAME=VALUE` in place of the placeholder of a secret, or of the header NAME; may be repeated")
 	return o.onReactor(isDeployable, cmd, func(ctx context.Context, t *target) error { return o.try(ctx, t, flags) })
 }
@@ -143,7 +145,7 @@ func (o *operator) trialConfig(ctx context.Context, t *target, flags tryFlags) (
 		return cfg, nil, err
 	}
 	cfg.Secrets, cfg.History = mask.New(given), store
-	if reactor.Grants.KV {
+	if reactor.Grants.KV && !flags.emptyState {
 		if state, err := inspect.Of(t.events).State(ctx, t.name); err == nil {
 			cfg.State = state
 		} else if !errors.Is(err, inspect.ErrNoState) {
@@ -183,6 +185,10 @@ func (o *operator) printTrial(t *target, flags tryFlags, report *harness.Report)
 	}
 	if report.Active.Statuses["ack"]+report.New.Statuses["ack"] == 0 {
 		o.log.Warn("neither module acknowledged any event, so the comparison may say little; see whether they need --replies or --secret")
+	}
+	if report.StoppedAtState > 0 {
+		o.log.Warn("both modules found today's state and then did nothing, as a handler does for an event that it has marked as done; to compare those calls too, add --empty-state",
+			"calls", report.StoppedAtState)
 	}
 	if report.ForgotState {
 		o.log.Warn("the modules wrote more state than try keeps, so their oldest writes were forgotten")

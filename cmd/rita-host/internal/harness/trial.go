@@ -142,6 +142,9 @@ func (t *Trial) run(ctx context.Context, events []*abi.Event) error {
 		}
 	}
 	t.report.addEffects(was, now)
+	if t.server.foundState() && !was.hasEffects() && !now.hasEffects() {
+		t.report.StoppedAtState++
+	}
 	if len(again) == len(events) { // A fault splits a batch.
 		if err := t.run(ctx, again[:len(again)/2]); err != nil {
 			return err

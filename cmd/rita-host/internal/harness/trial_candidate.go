@@ -37,6 +37,10 @@ type record struct {
 
 func (r *record) faulted() bool { return failureOf(r.result).Fault != "" }
 
+func (r *record) hasEffects() bool {
+	return len(r.requests)+len(r.calls)+len(r.emits)+len(r.publishes)+len(r.timers)+len(r.writes) > 0
+}
+
 func (r *record) reserve(size int) error {
 	if r.size += size + recordOverhead; r.size > maxRecorded {
 		return errRecordFull

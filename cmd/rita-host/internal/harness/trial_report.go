@@ -31,6 +31,8 @@ type Report struct {
 	Cases int `json:"cases"`
 	// ForgotState reports whether some writes were dropped to keep within keptStateSize.
 	ForgotState bool `json:"-"`
+	// StoppedAtState counts the calls that found a key on the server, and had no effect in either module.
+	StoppedAtState int `json:"-"`
 
 	batched bool
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rita-host/rita-host/abi"
@@ -41,6 +43,11 @@ func (s *serverReads) begin(ctx context.Context) {
 }
 
 func (s *serverReads) failure() error { return cmp.Or(s.ctx.Err(), s.err) }
+
+// foundState reports whether the current call has read a key that exists on the server.
+func (s *serverReads) foundState() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.values)), stateValue.exists)
+}
 
 func (s *serverReads) value(key stateKey) (stateValue, error) {
 	if value, known := s.values[key]; known || s.state == nil {

@@ -60,6 +60,9 @@ func handle(ctx context.Context, ev *sdk.Event) error {
 		return err
 	}
 	seen, _, _ := sdk.StateGet(ctx, "seen")
+	if ev.Type == "once" && len(seen) > 0 {
+		return nil
+	}
 	text := varying(ev)
 	past := 0
 	for earlier, err := range sdk.History(ctx, ev.Entity) {
@@ -71,7 +74,7 @@ func handle(ctx context.Context, ev *sdk.Event) error {
 			text += key
 		}
 	}
-	url := fmt.Sprintf("https://api.example.com/%s?seen=%d&past=%d&key=%s", changeFor(ev, "requests"), len(seen), past, secret)
+	url := fmt.Sprintf("https://api.example.com/%s?seen=%d&past=%d&key=%s", changeFor(ev, "requests")+changeFor(ev, "once"), len(seen), past, secret)
 	response, err := sdk.Fetch(ctx, &sdk.Request{Method: "POST", URL: url, Body: []byte(text)})
 	if err != nil {
 		return err
