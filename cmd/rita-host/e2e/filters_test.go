@@ -111,7 +111,7 @@ func TestFiltersRollOutAndBack(t *testing.T) {
 			f.awaitAcks(25, "order", oldA, pa, pb)
 			a.replace("host.toml", file(narrowFilters))
 			pa.awaitNth(2, "settings applied")
-			expectEqual(f.workdir, "the filters after the rollback", f.subjects(), narrowSubjects)
+			f.eventually("the filters of the rollback", func() bool { return f.subjects() == narrowSubjects })
 			pb.await(matches)
 			f.publishBoth(26, 26)
 			f.awaitAcks(26, "order", oldA, pa, pb)
