@@ -11,7 +11,7 @@ import (
 
 // These match the parts of Cobra's help.
 var (
-	commandList = regexp.MustCompile(`(?s)\nAvailable Commands:\n(.*?)\n\n`)
+	commandList = regexp.MustCompile(`\n[A-Z].*:\n((?:  [a-z]+ +[A-Z].*\n)+)`)
 	flagLine    = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)( \S+)?  .*?( \(default \S+\))?$`)
 )
 
@@ -35,7 +35,7 @@ func commandsAndFlags(t *testing.T, _, v version) set {
 				names.add(flag + " as " + shorthand)
 			}
 		}
-		if list := commandList.FindStringSubmatch(help); list != nil {
+		for _, list := range commandList.FindAllStringSubmatch(help, -1) {
 			for line := range strings.Lines(list[1]) {
 				visit(slices.Concat(path, strings.Fields(line)[:1])...)
 			}
