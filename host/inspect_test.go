@@ -163,6 +163,7 @@ func TestOutcomesThatOnlyTheServerGives(t *testing.T) {
 	r.unbind(late)
 	r.awaitOutcomes("late", "before start", "before start", "waiting")
 
+	r.needReplay()
 	r.must(r.store.ReplayReactor(r.Context(), "moved", host.Position{Sequence: 3}))
 	r.bind(moved, always(nil))
 	if done := r.awaitOutcomes("moved", "unknown", "unknown", "done")[2]; !strings.Contains(done.Note, "or failed") {
