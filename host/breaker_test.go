@@ -264,6 +264,8 @@ func TestTheBreakerHoldsAcrossHostsAndSwaps(t *testing.T) {
 				hosts = hosts[1:]
 			}
 		}
+		// Closing clears the record, so both hosts need their turns to read what the last drain has stored.
+		r.awaitProbes(s, 8)
 		// Requests that were in flight at the start allow for two more.
 		if probes, most := s.failed.Load()-failed, int64(time.Since(began)/interval)+3; probes > most {
 			r.Errorf("%d probes went out in %d intervals", probes, most)
